@@ -1,0 +1,1 @@
+"""A durable engine for long-running plans."""

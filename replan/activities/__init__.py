@@ -1,0 +1,1 @@
+"""Temporal activities: they join plans, storage, sandbox, checks and models."""

@@ -1,0 +1,1 @@
+"""Model calls, prompts and the local model."""

@@ -1,0 +1,1 @@
+"""What every process shares: settings, masking, logs and the workflow's messages."""

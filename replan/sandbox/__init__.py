@@ -1,0 +1,1 @@
+"""Isolated commands, copy-on-write views and the capture of deltas."""
