@@ -1,0 +1,157 @@
+"""File content as chunks: kept in Postgres, and cached on the local disk once read."""
+
+import asyncio
+import hashlib
+import io
+import os
+import stat
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from replan.plans.errors import Fault, Refused
+from replan.sandbox.entries import Entry
+from replan.storage.blobs import Blobs
+
+CHUNK = 4_000_000
+BATCH_BYTES, BATCH_COUNT = 4 * CHUNK, 1000
+CACHE_BYTES = 2 << 30
+_SMALL = 64_000  # below this, asking what is missing costs more than sending it
+_BLOCK = 4096
+
+Piece = Entry | tuple[str, bytes]
+
+
+async def send(blobs: Blobs, batch: Mapping[str, bytes]) -> None:
+    if sum(map(len, batch.values())) > _SMALL:
+        batch = {digest: batch[digest] for digest in await blobs.missing(list(batch))}
+    if batch:
+        await blobs.put(batch)
+
+
+async def receive(blobs: Blobs, digests: list[str]) -> dict[str, bytes]:
+    found = await blobs.get(digests) if digests else {}
+    if lost := [digest for digest in digests if digest not in found]:
+        raise Fault(f"Blob {lost[0]} is not in the database. Was its run pruned?", curable=False)
+    return found
+
+
+def _cut(file: BinaryIO, mode: int, mtime_ns: int) -> Iterator[Piece]:
+    """A file's chunks, and then its entry."""
+    digests, size = [], 0
+    while chunk := file.read(CHUNK):
+        digests.append(hashlib.sha256(chunk).hexdigest())
+        size += len(chunk)
+        yield digests[-1], chunk
+    yield Entry("file", mode, mtime_ns, size, tuple(digests))
+
+
+def _pieces(paths: Iterable[Path]) -> Iterator[Piece]:
+    for path in paths:
+        status = os.lstat(path)
+        mode = status.st_mode & 0o777
+        if stat.S_ISLNK(status.st_mode):
+            yield Entry("link", 0o777, status.st_mtime_ns, target=os.readlink(path))
+        elif stat.S_ISDIR(status.st_mode):
+            yield Entry("folder", mode, status.st_mtime_ns)
+        elif stat.S_ISREG(status.st_mode):
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                yield from _cut(file, mode, status.st_mtime_ns)
+        else:
+            raise Refused(f"{path} is not a file, a link or a folder. Leave it out.")
+
+
+def _next_batch(pieces: Iterator[Piece], entries: list[Entry]) -> tuple[dict[str, bytes], bool]:
+    """Some chunks to send, and whether more may follow."""
+    batch, size = {}, 0
+    for piece in pieces:
+        if isinstance(piece, Entry):
+            entries.append(piece)
+            continue
+        batch[piece[0]] = piece[1]
+        size += len(piece[1])
+        if size >= BATCH_BYTES or len(batch) >= BATCH_COUNT:
+            return batch, True
+    return batch, False
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for entry in entries:
+        for digest in entry.content:
+            batch.append(digest)
+            size += min(entry.size, CHUNK)
+            if size >= BATCH_BYTES or len(batch) >= BATCH_COUNT:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class Content:
+    def __init__(self, blobs: Blobs, cache: Path, cache_bytes: int = CACHE_BYTES) -> None:
+        self._blobs = blobs
+        self._cache = cache
+        self._cache_bytes = cache_bytes
+        self._unswept = cache_bytes  # so that the first write measures what earlier processes left
+
+    async def store_files(self, paths: Iterable[Path]) -> list[Entry]:
+        return await self._store(_pieces(paths))
+
+    async def store_bytes(self, data: bytes, mode: int) -> Entry:
+        return (await self._store(_cut(io.BytesIO(data), mode, time.time_ns())))[0]
+
+    async def _store(self, pieces: Iterator[Piece]) -> list[Entry]:
+        entries: list[Entry] = []
+        more = True
+        while more:
+            batch, more = await asyncio.to_thread(_next_batch, pieces, entries)
+            await send(self._blobs, batch)
+        return entries
+
+    async def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[bytes]]:
+        """The chunks of many files in order, some megabytes at a time."""
+        for digests in _batches(entries):
+            found = await asyncio.to_thread(self._recall, digests)
+            if fetched := await receive(self._blobs, list(set(digests) - found.keys())):
+                await asyncio.to_thread(self._keep, fetched)
+                found |= fetched
+            yield [found[digest] for digest in digests]
+
+    def _recall(self, digests: list[str]) -> dict[str, bytes]:
+        found = {}
+        for digest in set(digests):
+            with suppress(FileNotFoundError):
+                chunk = (self._cache / digest).read_bytes()
+                if hashlib.sha256(chunk).hexdigest() == digest:  # a power cut may have cut it short
+                    found[digest] = chunk
+                    os.utime(self._cache / digest)
+        return found
+
+    def _keep(self, chunks: Mapping[str, bytes]) -> None:
+        self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for digest, chunk in chunks.items():
+            with tempfile.NamedTemporaryFile(dir=self._cache, prefix="part-", delete=False) as file:
+                file.write(chunk)
+            with suppress(FileNotFoundError):  # another process's sweep took it
+                os.replace(file.name, self._cache / digest)
+            self._unswept += len(chunk) + _BLOCK
+        if self._unswept > self._cache_bytes // 8:
+            self._unswept = 0
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Drop the chunks that were read longest ago."""
+        held = []
+        for item in os.scandir(self._cache):
+            with suppress(FileNotFoundError):
+                if item.is_file():
+                    held.append((item.stat().st_mtime_ns, item.stat().st_size + _BLOCK, item.path))
+        room = self._cache_bytes
+        for _, size, path in sorted(held, reverse=True):
+            room -= size
+            if room < 0:
+                Path(path).unlink(missing_ok=True)
