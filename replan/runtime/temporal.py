@@ -1,0 +1,46 @@
+"""The connection to Temporal."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio.client import Client
+from temporalio.service import TLSConfig
+
+from replan.plans.errors import Refused, ReplanError
+from replan.runtime.masking import Mask
+from replan.runtime.settings import Settings
+
+
+async def connect(settings: Settings) -> Client:
+    if settings.temporal_address is None:
+        raise ReplanError("No Temporal server is set. Run `replan up`, or set REPLAN_TEMPORAL_ADDRESS.")
+    try:
+        return await Client.connect(
+            settings.temporal_address,
+            namespace=settings.temporal_namespace,
+            api_key=settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None,
+            tls=_tls(settings),
+            connect_timeout=timedelta(seconds=10),
+        )
+    except (RuntimeError, ValueError) as error:
+        raise ReplanError(
+            f"Temporal at {settings.temporal_address} cannot be reached. Check that it is running, and check the "
+            f"REPLAN_TEMPORAL_* settings. The cause: {Mask.of(settings).text(str(error))}"
+        ) from None
+
+
+def _tls(settings: Settings) -> TLSConfig | bool | None:
+    if not (settings.temporal_ca or settings.temporal_cert):
+        return settings.temporal_tls  # with None, the SDK turns TLS on for an API key
+    return TLSConfig(
+        server_root_ca_cert=_read(settings.temporal_ca, "REPLAN_TEMPORAL_CA"),
+        client_cert=_read(settings.temporal_cert, "REPLAN_TEMPORAL_CERT"),
+        client_private_key=_read(settings.temporal_key, "REPLAN_TEMPORAL_KEY"),
+    )
+
+
+def _read(path: Path | None, setting: str) -> bytes | None:
+    try:
+        return path.read_bytes() if path else None
+    except OSError as error:
+        raise Refused(f"{setting}: {path} cannot be read ({error.strerror}). It should name a PEM file.") from None
