@@ -1,14 +1,66 @@
-"""The task file, as types."""
+"""The task file, as types. Rules that span nodes, or that bind authors but not the engine, are in validation.py."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
+
+from replan.plans import fields
+from replan.plans.fields import (
+    DISTINCT,
+    JSON,
+    Arguments,
+    Count,
+    Dollars,
+    Duration,
+    ExitCode,
+    Filled,
+    Name,
+    Path,
+    Patterns,
+    Positive,
+    Reference,
+    Secrets,
+    Size,
+    Text,
+    Variable,
+    Words,
+    one_or_many,
+)
+from replan.plans.schemas import valid_schema
+from replan.plans.text import canonical
 
 Schema = dict[str, Any]
 Effect = Literal["none", "undoable", "irreversible"]
 ACCEPT, INVARIANTS = "accept", "invariants"
 """The ids of the two nodes that the engine adds to every plan."""
 MAX_NODES = 50_000
+MAX_TASK_BYTES = 16 * 2**20
+
+_Schema = Annotated[Schema, BeforeValidator(valid_schema, json_schema_input_type=Schema | str)]
+_Schemas = Annotated[dict[Name, _Schema], DISTINCT]
+_ACTIONS = ("run", "write", "tool", "approve", "wait")
+_ACTION_FIELDS = {*_ACTIONS, "text", "with_"}
+_CHECK_OPTIONS = {
+    "exit": (),
+    "file": ("min_bytes", "contains", "sha256", "schema_", "absent"),
+    "run": ("network", "secrets"),
+    "tool": ("with_",),
+    "operator": (),
+}
+
+
+def _key(description: str, default: Any = None, **options: Any) -> Any:
+    """An optional key. `list` or `dict` as the default is a factory, which is far quicker than a copied `[]`."""
+    how = {"default_factory": default} if callable(default) else {"default": default}
+    return Field(description=description, **how, **options)
+
+
+def _by_shape(value: object) -> str:
+    """Picks one side of a union, so that an error speaks of that side alone."""
+    return "<collection>" if isinstance(value, dict | list | BaseModel) else "<scalar>"
+
+
+_EITHER, _SCALAR, _COLLECTION = Discriminator(_by_shape), Tag("<scalar>"), Tag("<collection>")
 
 
 class Model(BaseModel):
@@ -19,104 +71,248 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
+def _digest(value: object) -> str:
+    digits = fields.text(value).lower()
+    if len(digits) != 64 or digits.strip("0123456789abcdef"):
+        raise ValueError("must be 64 hexadecimal digits, as sha256sum prints them.")
+    return digits
+
+
 class Check(Model):
-    exit: list[int] | None = None
-    file: str | None = None
-    min_bytes: int | None = None
-    contains: str | None = None
-    sha256: str | None = None
-    schema_: Schema | None = Field(None, alias="schema")
-    absent: bool = False
-    run: str | None = None
-    network: bool = False
-    secrets: list[str] = []
-    tool: str | None = None
-    with_: dict[str, Any] = Field({}, alias="with")
-    operator: str | None = None
-    timeout: float | None = None
+    """One thing that must hold. It has exactly one of exit, file, run, tool and operator."""
+
+    exit: Annotated[list[ExitCode], Field(min_length=1), one_or_many(ExitCode)] | None = _key(
+        "The exit codes of the action that are fine."
+    )
+    file: Path | None = _key("A path in the workspace that must exist.")
+    min_bytes: Size | None = _key("The file's least size.")
+    contains: Filled | None = _key("Text that the file must hold.")
+    sha256: Annotated[str, BeforeValidator(_digest)] | None = _key("The file's SHA-256 digest.")
+    schema_: _Schema | None = Field(default=None, alias="schema", description="A JSON Schema that the file must fit.")
+    absent: bool = _key("The file must not exist.", False)
+    run: Filled | None = _key("A command that must exit 0. What it writes is thrown away.")
+    network: bool = _key("Whether the command may use the network.", False)
+    secrets: Secrets = _key("Secrets that the command gets as environment variables.", list)
+    tool: Filled | None = _key("A registered predicate on the outside world.")
+    with_: Arguments = Field(default_factory=dict, alias="with", description="The tool's arguments.")
+    operator: Filled | None = _key("A question that a person must answer with yes.")
+    timeout: Duration | None = _key("How long the check may take.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [kind for kind in _CHECK_OPTIONS if getattr(self, kind) is not None]
+        if len(kinds) > 1:
+            raise ValueError(f"has both {kinds[0]} and {kinds[1]}. Make each a check of its own, starting with a dash.")
+        if not kinds:
+            raise ValueError("checks nothing. Give it one of exit, file, run, tool and operator.")
+        for key in sorted(self.model_fields_set - {kinds[0], "timeout"}):
+            if getattr(self, key) == Check.model_fields[key].get_default(call_default_factory=True):
+                continue
+            if key not in _CHECK_OPTIONS[kinds[0]]:
+                owner = next(kind for kind, options in _CHECK_OPTIONS.items() if key in options)
+                raise ValueError(f"has {key.rstrip('_')}, which only a {owner} check takes. Remove it.")
+            if self.absent and key != "absent":
+                raise ValueError(f"has both absent and {key.rstrip('_')}, which cannot both hold. Remove one.")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in _CHECK_OPTIONS if getattr(self, kind) is not None)
+
+    @property
+    def strong(self) -> bool:
+        """Whether it can judge a model's work. An exit code and a file's existence, absence or size cannot."""
+        if self.file is not None:
+            return self.contains is not None or self.sha256 is not None or self.schema_ is not None
+        return self.exit is None
+
+    @property
+    def outside(self) -> bool:
+        """Whether it looks at the world beyond the view."""
+        return self.tool is not None or self.network
+
+    def describe(self) -> str:
+        """What must hold, for a person or a model."""
+        if self.exit is not None:
+            return f"the action exits {' or '.join(map(str, self.exit))}"
+        if self.run is not None:
+            return f"`{self.run.strip()}` exits 0"
+        if self.tool is not None:
+            return f"tool {self.tool} holds" + (f" for {canonical(self.with_).decode()}" if self.with_ else "")
+        if self.operator is not None:
+            return f"an operator confirms: {self.operator}"
+        demands = [
+            self.absent and "is absent",
+            self.min_bytes is not None and f"has at least {self.min_bytes} bytes",
+            self.contains is not None and f"contains {canonical(self.contains).decode()}",
+            self.sha256 is not None and f"has the SHA-256 {self.sha256}",
+            self.schema_ is not None and f"is JSON that fits {canonical(self.schema_).decode()}",
+        ]
+        return f"file {self.file} {' and '.join(demand for demand in demands if demand) or 'exists'}"
+
+
+Checks = Annotated[list[Check], one_or_many(Check)]
 
 
 class Event(Model):
-    event: str
+    """An outside event, whose payload becomes the node's outputs."""
+
+    event: Filled = Field(description="Its name, as given to `replan send`.")
 
 
 class Action(Model):
-    run: str | None = None
-    write: str | None = None
-    text: str | None = None
-    tool: str | None = None
-    with_: dict[str, Any] = Field({}, alias="with")
+    """What is done: at most one of run, write and tool."""
+
+    run: Filled | None = _key("A command for bash, with -e and -o pipefail, in the sandbox.")
+    write: Path | None = _key("A file in the workspace to write.")
+    text: Text | None = _key("What to write in the file.")
+    tool: Filled | None = _key("A registered Python function or an MCP tool.")
+    with_: Arguments = Field(default_factory=dict, alias="with", description="The tool's arguments.")
+
+    @model_validator(mode="after")
+    def _is_one_action(self) -> Self:
+        kinds = [kind for kind in _ACTIONS if self.__dict__.get(kind) is not None]
+        if len(kinds) > 1:
+            raise ValueError(f"has two actions, {kinds[0]} and {kinds[1]}. Keep one, and give the other its own node.")
+        if (self.write is None) != (self.text is None):
+            raise ValueError("has only one of write and text. Give the path as write, and the content as text.")
+        if self.with_ and self.tool is None:
+            raise ValueError("has with, but no tool to take those arguments. Add tool, or remove with.")
+        return self
+
+    @property
+    def kind(self) -> str | None:
+        """The key that says what is done, or None for a goal."""
+        return next((kind for kind in _ACTIONS if self.__dict__.get(kind) is not None), None)
+
+    @property
+    def action(self) -> dict[str, Any] | None:
+        """Just the action's keys, as in a task file."""
+        return self.model_dump(mode="json", include=_ACTION_FIELDS, exclude_defaults=True) or None
 
 
 class NodeBudget(Model):
-    repairs: int | None = None
-    replans: int | None = None
-    probes: int | None = None
-    tokens: int | None = None
-    usd: float | None = None
+    """Ceilings for mending one node."""
+
+    repairs: Count | None = _key("Local repairs of its action.")
+    replans: Count | None = _key("Bridges to it.")
+    probes: Count | None = _key("Commands that the model may run to look around.")
+    tokens: Count | None = _key("Model tokens, in and out.")
+    usd: Dollars | None = _key("Dollars spent on the model.")
 
 
 class Budget(Model):
-    repairs: int = 2
-    replans: int = 3
-    probes: int = 10
-    tokens: int = 200_000
-    usd: float = 5
-    time: float | None = None
+    """Ceilings for the run."""
+
+    repairs: Count = _key("Local repairs for each node.", 2)
+    replans: Count = _key("Bridges in the whole run.", 3)
+    probes: Count = _key("Commands that the model may run to look around.", 10)
+    tokens: Count = _key("Model tokens, in and out.", 200_000)
+    usd: Dollars = _key("Dollars spent on the model.", 5.0)
+    time: Duration | None = _key("How long the run may take.")
 
 
 class Node(Action):
-    id: str
-    goal: str = ""
-    needs: list[str] = []
-    approve: str | None = None
-    wait: float | Event | None = None
-    requires: list[Check] = []
-    ensures: list[Check] = []
-    outputs: dict[str, Schema] = {}
-    inputs: dict[str, str] = {}
-    for_each: list[Any] | str | None = None
-    timeout: float = 3600
-    retries: int = 0
-    queue: str | None = None
-    env: dict[str, str] = {}
-    secrets: list[str] = []
-    network: bool = False
-    budget: NodeBudget = NodeBudget()
-    effect: Effect | None = None
-    undo: Action | None = None
-    repair: bool | None = None
-    replaceable: bool = False
-    optional: bool = False
-    idempotent: bool = False
-    unattended: bool = False
-    expires: float | None = None
+    """One step of the plan. With no action it is a goal, and the model plans a way to its checks."""
+
+    id: Filled = Field(description="Its name, unique in the plan.")
+    goal: Text = _key("What it is for. The model reads this when it mends the node.", "")
+    needs: Words = _key("The ids of the nodes that it comes after, and whose files it sees.", list)
+    approve: Filled | None = _key("Wait for an operator to answer this question.")
+    wait: Annotated[Annotated[Duration, _SCALAR] | Annotated[Event, _COLLECTION], _EITHER] | None = _key(
+        "Wait for a duration, or for {event: NAME}."
+    )
+    requires: Checks = _key("Checks before the action.", list)
+    ensures: Checks = _key("Checks after the action.", list)
+    outputs: _Schemas = _key("Name to JSON Schema. A command writes one JSON object to $REPLAN_OUTPUT.", dict)
+    inputs: Annotated[dict[Name, Reference], DISTINCT] = _key("Name to node.output of an ancestor: $INPUT_NAME.", dict)
+    for_each: Annotated[Annotated[list[Any], JSON, _COLLECTION] | Annotated[Reference, _SCALAR], _EITHER] | None = _key(
+        "A list, or a node.output that is one. One copy runs per item: $INPUT_ITEM, and {item} in paths and the goal."
+    )
+    timeout: Duration = _key("How long the action may take.", 3600.0)
+    retries: Count = _key("How often a failed action is run again as it is.", 0)
+    queue: Filled | None = _key("The task queue of the workers that run it.")
+    env: dict[Variable, Text] = _key("Environment variables.", dict)
+    secrets: Secrets = _key("Secrets that it gets as environment variables.", list)
+    network: bool = _key("Whether it may use the network. It must then state its effect.", False)
+    budget: NodeBudget = _key("Ceilings for mending this node.", NodeBudget())
+    effect: Effect | None = _key("What it does to the outside world.")
+    undo: Action | None = _key("The action that takes back an undoable effect.")
+    repair: bool | None = _key("True lets a model rewrite it even with no strong check; false keeps the model away.")
+    replaceable: bool = _key("Whether a bridge may remove it.", False)
+    optional: bool = _key("Whether it is skipped where another node would escalate.", False)
+    idempotent: bool = _key("Whether its effect is safe to repeat with the same $REPLAN_IDEMPOTENCY_KEY.", False)
+    unattended: bool = _key("Whether its effect may follow model-written work with no approval.", False)
+    expires: Duration | None = _key("How long it waits for an approval or an event.")
+
+    @model_validator(mode="after")
+    def _states_its_effect(self) -> Self:
+        left_to_tool = self.effect is None and self.tool is not None
+        if self.network and self.effect is None and not left_to_tool:
+            raise ValueError(
+                "has network: true but no effect. Add effect: none if it only reads, else undoable or irreversible."
+            )
+        if self.undo is None:
+            if self.effect == "undoable":
+                raise ValueError("is undoable but has no undo. Add undo: {run: ...}, or say effect: irreversible.")
+        elif self.undo.kind is None:
+            raise ValueError("has an undo with no action. Give it run, write or tool.")
+        elif self.effect != "undoable" and not left_to_tool:
+            raise ValueError("has undo, which goes with effect: undoable. Add that, or remove undo.")
+        if self.retries and not self.idempotent and (self.outside or self.undo):
+            raise ValueError(
+                "has retries, which could repeat its outside effect. Add idempotent: true if that is safe."
+            )
+        if (self.replaceable or self.repair) and (self.outside or self.undo or self.approve or self.wait):
+            raise ValueError(
+                f"has {'replaceable' if self.replaceable else 'repair'}: true, but a model never rewrites or removes "
+                "an approval, a wait or an outside effect. Remove that key."
+            )
+        return self
+
+    @property
+    def outside(self) -> bool:
+        """Whether it has an effect that cannot be thrown away with its files."""
+        return self.effect in ("undoable", "irreversible")
+
+    def with_action(self, action: dict[str, Any] | None) -> "Node":
+        """The same contract with another action, or with none. Raises pydantic's ValidationError for a bad one."""
+        given = Node.model_validate({**(action or {}), "id": self.id})
+        return self.model_copy(update={key: getattr(given, key) for key in _ACTION_FIELDS})
 
 
 class Allow(Model):
-    network: bool = False
-    tools: list[str] = []
-    secrets: list[str] = []
+    """What model-written actions get."""
+
+    network: bool = _key("The network, to install what is missing.", False)
+    tools: Words = _key("The tools that they may call.", list)
+    secrets: Secrets = _key("The secrets that they may use.", list)
 
 
 class Git(Model):
-    git: str
-    ref: str | None = None
+    """A workspace taken from a git repository."""
+
+    git: Filled = Field(description="The repository's URL.")
+    ref: Filled | None = _key("A branch, tag or commit.")
 
 
 class Task(Model):
-    goal: str
-    nodes: list[Node] = []
-    params: dict[str, Schema] = {}
-    workspace: str | Git | None = None
-    invariants: list[Check] = []
-    accept: list[Check] = []
-    writable: list[str] | None = None
-    private: list[str] = []
-    include: list[str] = []
-    allow: Allow = Allow()
-    budget: Budget = Budget()
-    concurrency: int | None = None
-    on_escalation: Literal["wait", "fail"] = "wait"
-    on_failure: Literal["keep", "undo"] = "keep"
-    repair: bool | None = None
+    """A goal, a plan for it, and the checks that accept the result."""
+
+    goal: Filled = Field(description="What the run is for.")
+    nodes: list[Node] = _key("The plan. Left out, the model writes it.", list)
+    params: _Schemas = _key("Name to JSON Schema, with a default or given by --param: $PARAM_NAME.", dict)
+    workspace: Annotated[Annotated[Filled, _SCALAR] | Annotated[Git, _COLLECTION], _EITHER] | None = _key(
+        "A folder, relative to this file, or {git: URL, ref: REF}. Left out, it is empty."
+    )
+    invariants: Checks = _key("Checks that must hold throughout.", list)
+    accept: Checks = _key("Checks that must hold at the end.", list)
+    writable: Patterns | None = _key("Existing files that a model may change, in .gitignore syntax.")
+    private: Patterns = _key("Files that only the author's actions and checks see, in .gitignore syntax.", list)
+    include: Patterns = _key("Files to submit although .gitignore lists them, in .gitignore syntax.", list)
+    allow: Allow = _key("What model-written actions get.", Allow())
+    budget: Budget = _key("Ceilings for the run.", Budget())
+    concurrency: Positive | None = _key("The most nodes that execute at once.")
+    on_escalation: Literal["wait", "fail"] = _key("Wait for an operator, or fail the run.", "wait")
+    on_failure: Literal["keep", "undo"] = _key("Keep or undo the effects of a failed or cancelled run.", "keep")
+    repair: bool | None = _key("The default of repair for its nodes.")

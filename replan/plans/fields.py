@@ -1,0 +1,190 @@
+"""The kinds of value that a task's keys take, each with its short forms and its refusals.
+
+A reader here raises ValueError with the rest of a sentence that starts with the key's name.
+"""
+
+import difflib
+import posixpath
+import re
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from replan.plans.text import is_storable, printable
+
+MAX_DEPTH = 64
+MAX_DURATION = 3650 * 86400
+MAX_COUNT = 2**31 - 1
+
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "ms": 0.001, "m": 60, "s": 1}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
+_PART = re.compile(rf"({_NUMBER}) ?({'|'.join(_SECONDS)}) ?")
+_DURATION = re.compile(rf"{_NUMBER}|(?:{_PART.pattern})+")
+_NAME = re.compile("[A-Za-z_][A-Za-z0-9_]{0,127}")
+_RESERVED = ("REPLAN_", "INPUT_", "PARAM_")
+
+
+def quoted(value: object) -> str:
+    """A user's word, short and harmless enough for one line of a message."""
+    text = str(value)
+    return '"' + printable(text if len(text) <= 130 else text[:127] + "...").replace("\n", "\\n") + '"'
+
+
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """The sentence ` Did you mean "x"?`, or nothing."""
+    spellings = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word[:200].lower(), spellings, 1, cutoff)
+    return f" Did you mean {quoted(spellings[close[0]])}?" if close else ""
+
+
+def text(value: object) -> str:
+    if isinstance(value, str):
+        if not is_storable(value):
+            raise ValueError("holds a NUL or a lone surrogate, which cannot be stored. Remove it.")
+        return value
+    if isinstance(value, int):  # A float is not taken: 1.10 has already become 1.1.
+        return str(value).lower()
+    raise ValueError("must be text. Put it in quotes.")
+
+
+def json_value(value: Any, depth: int = 0) -> Any:
+    """Let through only what JSON and Postgres can hold."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"is nested more than {MAX_DEPTH} levels deep, which is the limit. Flatten it.")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise ValueError(f"has the key {quoted(key)}, which is not text. Put it in quotes.")
+            text(key)
+            json_value(item, depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            json_value(item, depth + 1)
+    elif isinstance(value, str):
+        text(value)
+    elif isinstance(value, int | float):
+        if not abs(value) <= sys.float_info.max:
+            raise ValueError("holds NaN, infinity or a number too large for JSON. Use an ordinary number, or text.")
+    elif value is not None:
+        raise ValueError(f"holds a {type(value).__name__}, which is not a JSON value. Convert it.")
+    return value
+
+
+def _filled(value: object) -> str:
+    if not (typed := text(value)).strip():
+        raise ValueError("is empty. Give it a value.")
+    return typed
+
+
+def _duration(value: object) -> float:
+    if isinstance(value, str) and _DURATION.fullmatch(value):
+        parts = _PART.findall(value)
+        value = sum(float(count) * _SECONDS[unit] for count, unit in parts) if parts else float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("must be a duration, such as 90s, 5m, 1h30m, 2d or a number of seconds.")
+    if not 0 < value <= MAX_DURATION:
+        raise ValueError("must be longer than zero, and ten years at most.")
+    return float(value)
+
+
+def workspace_path(value: object) -> str:
+    """The normal form of a path inside the workspace."""
+    path = posixpath.normpath(_filled(value))
+    if path.startswith(("/", "../", "~/", "$HOME/", "$REPLAN_")) or path == "..":
+        raise ValueError(f"is {quoted(value)}, which leaves the workspace. Give a path inside it, relative to its top.")
+    if path == ".":
+        raise ValueError("is the workspace itself. Name a file in it.")
+    if len(path.encode()) > 4000 or any(len(part.encode()) > 255 for part in path.split("/")):
+        raise ValueError("is longer than a path may be (255 bytes a name, 4000 in all). Shorten it.")
+    return path
+
+
+def _pattern(value: object) -> str:
+    from pathspec import GitIgnoreSpec
+
+    # Git would take `./a` to match nothing and `#a` for a comment, and a private file would then be on show.
+    pattern = re.sub(r"^(!?)(?:\./+)+", r"\1/", _filled(value).strip())
+    pattern = re.sub("/(?:\\.?/)+", "/", re.sub("^#", r"\\#", pattern))
+    if ".." in pattern.lstrip("!").split("/"):
+        raise ValueError(f"is {quoted(value)}, which leaves the workspace. Give a pattern inside it.")
+    if pattern in (".", "/"):
+        return "**"
+    try:
+        sound = GitIgnoreSpec.from_lines([pattern], backend="simple").patterns[0].include
+    except (ValueError, re.error):
+        sound = None
+    if sound is None or "\n" in pattern:
+        raise ValueError(f"is {quoted(value)}, which is not one pattern in .gitignore syntax. List one an item.")
+    return pattern
+
+
+def _name(value: object) -> str:
+    if not _NAME.fullmatch(name := text(value)):
+        raise ValueError("is not a valid name. Use up to 128 of A-Z, a-z, 0-9 and _, with no digit first.")
+    return name
+
+
+def _variable(value: object) -> str:
+    if (name := _name(value)).startswith(_RESERVED):
+        raise ValueError("is reserved: Replan sets REPLAN_*, INPUT_* and PARAM_* itself. Choose another name.")
+    return name
+
+
+def _reference(value: object) -> str:
+    node, _, output = (reference := text(value)).rpartition(".")
+    if not node or not _NAME.fullmatch(output):
+        raise ValueError(f"is {quoted(value)}, but must name an ancestor's output, as in total.cents.")
+    return reference
+
+
+def _distinct(names: Any) -> Any:
+    seen: dict[str, str] = {}
+    for name in names:
+        if seen.setdefault(name.upper(), name) != name:
+            raise ValueError(f'has both "{seen[name.upper()]}" and "{name}", which are one in upper case. Rename one.')
+    return names
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number.")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int | float | dict) else value
+
+
+def one_or_many(item: Any) -> BeforeValidator:
+    """Lets `a` stand for `[a]`."""
+    return BeforeValidator(_listed, json_schema_input_type=list[item] | item)
+
+
+def _unique(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+_Scalar = str | float | bool
+_Spelled = Annotated[str, Field(pattern=f"^(?:{_DURATION.pattern})$")]
+DISTINCT = AfterValidator(_distinct)
+JSON = AfterValidator(json_value)
+
+Text = Annotated[str, BeforeValidator(text, json_schema_input_type=_Scalar)]
+Filled = Annotated[str, BeforeValidator(_filled, json_schema_input_type=_Scalar)]
+Path = Annotated[str, BeforeValidator(workspace_path, json_schema_input_type=_Scalar)]
+Pattern = Annotated[str, BeforeValidator(_pattern, json_schema_input_type=_Scalar)]
+Name = Annotated[str, BeforeValidator(_name)]
+Variable = Annotated[str, BeforeValidator(_variable)]
+Reference = Annotated[str, BeforeValidator(_reference)]
+Duration = Annotated[float, BeforeValidator(_duration, json_schema_input_type=float | _Spelled)]
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(_number)]
+Positive = Annotated[int, Field(ge=1, le=MAX_COUNT), BeforeValidator(_number)]
+Size = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_number)]
+Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False), BeforeValidator(_number)]
+ExitCode = Annotated[int, Field(ge=0, le=255), BeforeValidator(_number)]
+Words = Annotated[list[Filled], one_or_many(Filled), AfterValidator(_unique)]
+Patterns = Annotated[list[Pattern], one_or_many(Pattern)]
+Secrets = Annotated[list[Variable], one_or_many(Variable), AfterValidator(_unique), DISTINCT]
+Arguments = Annotated[dict[str, Any], JSON]

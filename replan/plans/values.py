@@ -1,0 +1,152 @@
+"""Values on their way into and out of nodes: parameters, outputs, environment variables and the items of for_each."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from replan.plans.errors import Refused
+from replan.plans.fields import MAX_DEPTH, json_value, quoted, suggestion, workspace_path
+from replan.plans.schemas import mismatch
+from replan.plans.task import Check, Node, Schema, Task
+from replan.plans.text import canonical
+
+__all__ = ["bind_params", "check_outputs", "fill_paths", "for_item", "mismatch", "parse_outputs", "variables"]
+
+MAX_OUTPUT_BYTES = 2**20
+MAX_VARIABLE_BYTES = 2**17 - 1
+"""Linux starts no program that has a longer `NAME=value`."""
+MAX_VARIABLES_BYTES = 2**19
+"""For one prefix. Arguments and the environment together usually get 2 MB."""
+ITEM = "{item}"
+
+
+def bind_params(task: Task, given: Mapping[str, Any], *, text: bool) -> dict[str, Any]:
+    """Every parameter's value. With `text`, those given are strings as typed, and are read by their schema."""
+    for name in given:
+        if name not in task.params:
+            known = f" It has {', '.join(task.params) or 'none'}."
+            raise Refused(f"the task has no parameter {quoted(name)}.{suggestion(name, task.params) or known}")
+    if missing := [name for name, schema in task.params.items() if name not in given and "default" not in schema]:
+        raise Refused(
+            "\n".join(f'the parameter "{name}" has no value. Give --param {name}=VALUE.' for name in missing[:10])
+        )
+    bound = {}
+    for name, schema in task.params.items():
+        value = given.get(name, schema.get("default"))
+        bound[name] = _read(schema, value) if text and name in given else value
+        _storable(f'the parameter "{name}"', bound[name])
+        _fit(f'the parameter "{name}"', schema, bound[name])
+    passed = variables("PARAM", bound)
+    for name in bound:
+        if f"PARAM_{name.upper()}" not in passed:
+            raise Refused(f'the parameter "{name}" is past the limit of 128 KB each, 512 KB in all. Use a file.')
+    return bound
+
+
+def _read(schema: Schema, typed: str) -> Any:
+    """The text itself wherever the schema takes it, so that 007 stays 007. Otherwise, the JSON that it spells."""
+    if mismatch(schema, typed) is None or schema.get("type") == "string":
+        return typed
+    try:
+        return json.loads(typed.lower() if typed.lower() in ("true", "false") else typed)
+    except (ValueError, RecursionError):
+        return typed
+
+
+def _storable(subject: str, value: object) -> None:
+    try:
+        json_value(value)
+    except ValueError as error:
+        raise Refused(f"{subject} {error}") from None
+
+
+def _fit(subject: str, schema: Schema, value: object) -> None:
+    if why := mismatch(schema, value):
+        raise Refused(f"{subject} does not fit its schema: {why}.")
+
+
+def check_outputs(node: Node, value: object) -> dict[str, Any]:
+    """The outputs, if they are exactly those that the node declares. Raises Refused otherwise."""
+    if not isinstance(value, dict):
+        raise Refused(f"the outputs must be one JSON object, as in {_example(node)}.")
+    for name in value:
+        if name not in node.outputs:
+            hint = suggestion(str(name), node.outputs) or " Declare it in outputs, or leave it out."
+            raise Refused(f"the output {quoted(name)} is not declared.{hint}")
+    for name in node.outputs:
+        if name not in value:
+            raise Refused(f'the output "{name}" is missing. Give every output, as in {_example(node)}.')
+        _storable(f'the output "{name}"', value[name])
+    _limit(canonical(value))
+    for name, schema in node.outputs.items():
+        _fit(f'the output "{name}"', schema, value[name])
+    return value
+
+
+def parse_outputs(node: Node, data: bytes | None) -> dict[str, Any]:
+    """The outputs in what a command wrote to $REPLAN_OUTPUT. `data` is None if it wrote no such file."""
+    _limit(data or b"")
+    if not data or data.isspace():
+        if node.outputs:
+            raise Refused(f"nothing was written to $REPLAN_OUTPUT. Write one JSON object there: {_example(node)}.")
+        return {}
+    try:
+        value = json.loads(data)
+    except RecursionError:
+        raise Refused(f"$REPLAN_OUTPUT is nested more than {MAX_DEPTH} levels deep, which is the limit.") from None
+    except ValueError as error:
+        raise Refused(f"$REPLAN_OUTPUT is not JSON: {error}. Write one object, as in {_example(node)}.") from None
+    return check_outputs(node, value)
+
+
+def _limit(data: bytes) -> None:
+    if len(data) > MAX_OUTPUT_BYTES:
+        raise Refused("the outputs are larger than 1 MB, which is the limit. Write large results to a file.")
+
+
+def _example(node: Node) -> str:
+    return "{" + ", ".join(f'"{name}": ...' for name in list(node.outputs)[:20]) + "}"
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else canonical(value).decode()
+
+
+def variables(prefix: str, values: Mapping[str, Any]) -> dict[str, str]:
+    """`PREFIX_NAME` for each value: a string as it is, anything else as JSON. What is too long to pass is left out."""
+    texts = {f"{prefix.rstrip('_')}_{name.upper()}": _as_text(value) for name, value in values.items()}
+    room = MAX_VARIABLES_BYTES
+    for size, name in sorted((len(f"{name}={text}".encode()), name) for name, text in texts.items()):
+        room -= size
+        if size > MAX_VARIABLE_BYTES or room < 0:
+            del texts[name]
+    return texts
+
+
+def for_item(node: Node, index: int, item: object) -> Node:
+    """The copy of a for_each node for one item. Commands are left as they are: they read $INPUT_ITEM."""
+    id = f"{node.id}[{index}]"
+    try:
+        paths = fill_paths(node, item)
+    except ValueError as error:
+        raise Refused(f"node {quoted(id)} has the item {quoted(item)}, for which a path {error}") from None
+    return node.model_copy(
+        update={**paths, "id": id, "for_each": None, "goal": node.goal.replace(ITEM, _as_text(item))}
+    )
+
+
+def fill_paths(node: Node, item: object) -> dict[str, Any]:
+    """The node's fields that hold paths, with `{item}` filled in. Raises ValueError for a path that is not allowed."""
+
+    def fill(path: str | None) -> str | None:
+        return workspace_path(path.replace(ITEM, _as_text(item))) if path and ITEM in path else path
+
+    def checks(given: list[Check]) -> list[Check]:
+        return [check.model_copy(update={"file": fill(check.file)}) if check.file else check for check in given]
+
+    return {
+        "write": fill(node.write),
+        "requires": checks(node.requires),
+        "ensures": checks(node.ensures),
+        "undo": node.undo and node.undo.model_copy(update={"write": fill(node.undo.write)}),
+    }
