@@ -1,0 +1,164 @@
+"""The local model's process: `python -m replan.models.child prepare|serve CACHE PARENT_PID`.
+
+It reads requests and writes messages as JSON lines.
+"""
+
+import ctypes
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock
+
+from replan.models.calls import Reply, Request, Usage
+from replan.models.weights import (
+    DOWNLOAD_BYTES,
+    NAME,
+    PREPARED_BYTES,
+    QUANTISATION,
+    REPOSITORY,
+    Answer,
+    Failed,
+    Status,
+    prepared,
+)
+from replan.plans.errors import Fault
+
+Say = Callable[[Status | Answer | Failed], None]
+_PR_SET_PDEATHSIG = 1
+_NICENESS = 5
+_OTHERWISE = "or set REPLAN_MODEL to use another model"
+# A grammar with free white space lets a small model write blanks until its tokens run out.
+_ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+def main() -> None:
+    job, cache, parent = sys.argv[1:]
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != int(parent):  # it died before the line above
+        return
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which then stops this process
+    os.nice(_NICENESS)  # so that the worker's heartbeats go out on time
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # the libraries log to stdout
+
+    def say(message: Status | Answer | Failed) -> None:
+        pipe.write(msgspec.json.encode(message) + b"\n")
+        pipe.flush()
+
+    try:
+        (_prepare if job == "prepare" else _serve)(prepared(Path(cache)), say)
+    except Fault as fault:
+        say(Failed(str(fault), fault.curable))
+    except Exception as error:
+        say(Failed(f"The local model failed: {error!r}. Mend that, {_OTHERWISE}.", curable=False))
+
+
+def _prepare(folder: Path, say: Say) -> None:
+    say(Status(f"Waiting for another process to download and prepare {NAME} ({_gb(DOWNLOAD_BYTES)})"))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            _quantise(_download(say), folder, say)
+    say(Status(f"Prepared {NAME}", done=True))
+
+
+def _download(say: Say) -> str:
+    import httpx2
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+    from tqdm import tqdm
+
+    text = f"Downloading the local model {REPOSITORY} ({_gb(DOWNLOAD_BYTES)}, once)"
+    say(Status(text, 0.0))
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        """The library keeps several bars. Those in bytes count the same download, so the furthest is shown."""
+
+        furthest = 0.0
+
+        def display(self, *args: Any, **options: Any) -> None:
+            if self.unit == "B" and self.n > Bar.furthest:
+                Bar.furthest = self.n
+                say(Status(text, min(self.n / DOWNLOAD_BYTES, 1.0)))
+
+    try:
+        return snapshot_download(REPOSITORY, allow_patterns=["*.json", "*.jinja", "*.safetensors"], tqdm_class=Bar)
+    except (HfHubHTTPError, LocalEntryNotFoundError, httpx2.HTTPError) as error:
+        raise Fault(f"Could not download {REPOSITORY}: {error} Check the network, {_OTHERWISE}.") from error
+
+
+def _quantise(source: str, folder: Path, say: Say) -> None:
+    from mistralrs import Runner, Which
+
+    staging = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(staging, ignore_errors=True)  # left by a process that was killed
+    staging.mkdir()
+    if shutil.disk_usage(staging).free < PREPARED_BYTES:
+        raise Fault(f"The local model needs {_gb(PREPARED_BYTES)} free in {folder.parent}.", curable=False)
+    say(Status(f"Quantising {NAME} to {_gb(PREPARED_BYTES)} (once, about 100 s on two cores)"))
+    which: Any = Which.Plain(source, write_uqff=str(staging / "model.uqff"))
+    Runner(which, in_situ_quant=QUANTISATION, token_source="none")
+    for path in staging.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    staging.rename(folder)
+
+
+def _serve(folder: Path, say: Say) -> None:
+    say(Status(f"Loading the local model {NAME} ({_gb(PREPARED_BYTES)})"))
+    from mistralrs import Runner, Which
+
+    shards = sorted(path.name for path in folder.glob("*.uqff"))
+    try:
+        which: Any = Which.Plain(str(folder), from_uqff=shards)
+        runner = Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
+    except ValueError as error:
+        cure = f"Delete {folder} to have it prepared again"
+        raise Fault(f"The local model could not be loaded: {error}. {cure}.", curable=False) from error
+    say(Status(f"Loaded {NAME}", done=True))
+    for line in sys.stdin.buffer:
+        say(Answer(_complete(runner, msgspec.json.decode(line, type=Request))))
+
+
+def _complete(runner: Any, request: Request) -> Reply:
+    from mistralrs import ChatCompletionRequest
+
+    # Without the override, the chat template adds a preamble that has the date in it.
+    messages = [
+        {"role": "system", "content": f"{_plain(request.system)} /no_think /system_override"},
+        {"role": "user", "content": _plain(request.user)},
+    ]
+    call = ChatCompletionRequest(
+        messages=messages,
+        model="default",
+        max_tokens=request.max_tokens,
+        temperature=request.temperature or 0.0,
+        top_p=0.95,
+        enable_thinking=False,
+        grammar=json.dumps(request.schema | {"x-guidance": _ONE_LINE}) if request.schema else None,
+        grammar_type="json_schema" if request.schema else None,
+    )
+    response = runner.send_chat_completion_request(call)
+    choice, used = response.choices[0], response.usage
+    usage = Usage(used.prompt_tokens, used.completion_tokens, 0.0)
+    return Reply(choice.message.content or "", choice.finish_reason == "length", usage)
+
+
+def _plain(text: str) -> str:
+    """Keep a file that holds `<|im_end|>` from ending the turn, since the tokenizer would take it for the real one."""
+    return text.replace("<|im_", "<| im_")
+
+
+def _gb(size: int) -> str:
+    return f"{size / 1e9:.1f} GB"
+
+
+if __name__ == "__main__":
+    main()
