@@ -67,6 +67,16 @@ class Mask:
         return any(form in data for form in self.forms)
 
 
+def without_password(url: str) -> str:
+    """A URL to show. Here, unlike in free text, even a short password can be hidden safely."""
+
+    def hide(match: re.Match[str]) -> str:
+        start, end = match.span(match.lastindex or 0)
+        return url[match.start() : start] + MASKED + url[end : match.end()]
+
+    return _URL_PASSWORD.sub(hide, url)
+
+
 def _parts(value: str) -> set[str]:
     """The value, and each telling line of it, since output is often cut or indented by line."""
     lines = {line.strip() for line in value.splitlines()}

@@ -160,6 +160,10 @@ def load_settings() -> Settings:
         raise Refused("\n".join(problems)) from None
 
 
+def is_setting(variable: str) -> bool:
+    return variable in _names() or variable.startswith(SECRET_PREFIX)
+
+
 def _spell(value: object, separator: str) -> str:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
@@ -194,7 +198,7 @@ def _read_file() -> dict[str, str]:
     for line in lines:
         if line.key is None or line.value is None:
             raise Refused(f"{path}:{line.original.line}: write each setting as REPLAN_NAME=value")
-        if line.key not in _names() and not line.key.startswith(SECRET_PREFIX):
+        if not is_setting(line.key):
             raise Refused(f"{path}:{line.original.line}: {line.key} is not a setting. docs/settings.md lists them.")
         variables[line.key] = line.value
     return variables

@@ -1,0 +1,111 @@
+"""The embedded stack of one home: Postgres, Temporal and a worker, less any server that the settings put outside."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from replan.plans.errors import Refused, ReplanError
+from replan.runtime.masking import without_password
+from replan.runtime.settings import Settings
+from replan.stack.postgres import Postgres
+from replan.stack.programs import Programs, Say, say_on_stderr
+from replan.stack.temporal import Temporal
+from replan.stack.worker import Worker
+
+_PLAIN_TEMPORAL = dict.fromkeys(["temporal_tls", "temporal_ca", "temporal_cert", "temporal_key", "temporal_api_key"])
+
+
+class Stack:
+    def __init__(self, settings: Settings, say: Say = say_on_stderr) -> None:
+        self._settings = settings
+        self._say = say
+        self._home = settings.home.resolve()
+        self._programs = Programs(settings.cache, say)
+        self._postgres = Postgres(self._home, self._programs)
+        self._temporal = Temporal(self._home, self._programs, settings.temporal_namespace)
+        self._worker = Worker(self._home, say)
+
+    def up(self, worker: bool = True, *, beside_cluster: bool = False) -> Settings:
+        """Start whatever is not running, and give the settings with both servers filled in.
+
+        Where both servers are outside, the cluster has its own workers: a local one is started only with
+        `beside_cluster`, though one that is running is always kept to these settings.
+        """
+        if not worker or (self._is_cluster and not beside_cluster and self._worker.process() is None):
+            return self.servers()
+        with self._lock("worker"):
+            resolved = self.servers()
+            _ = self._programs.bwrap  # installed here, where the user sees the download
+            self._worker.start(resolved)
+        return resolved
+
+    def servers(self) -> Settings:
+        """For commands that only look: the worker is left as it is, and is not waited for."""
+        if self._is_cluster:
+            return self._settings
+        found: dict[str, object] = {"home": self._home}
+        with self._lock("servers"):
+            if self._settings.database_url is None:
+                self._postgres.start()
+                found["database_url"] = self._postgres.url
+            if self._settings.temporal_address is None:
+                self._temporal.start()
+                found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
+        return self._settings.model_copy(update=found)
+
+    def down(self) -> None:
+        """Stop all that this home started, whatever the settings now say. The data stays."""
+        if not self._home.exists():
+            return
+        with self._lock("worker"):
+            self._worker.stop()
+            with self._lock("servers"):
+                self._temporal.stop()
+                self._postgres.stop()
+
+    def status(self) -> dict[str, dict[str, Any] | None]:
+        """None stands for a part that is not running. An outside server has no pid, and is not tried."""
+        temporal, postgres, worker = self._temporal.process(), self._postgres.process(), self._worker.process()
+        parts: dict[str, dict[str, Any] | None] = {
+            "temporal": {"address": self._temporal.address, "pid": temporal.pid} if temporal else None,
+            "postgres": {"url": self._postgres.url, "pid": postgres.pid} if postgres else None,
+            "worker": {"pid": worker.pid} if worker else None,
+        }
+        if self._settings.temporal_address:
+            parts["temporal"] = {"address": self._settings.temporal_address, "pid": None}
+        if self._settings.database_url:
+            parts["postgres"] = {"url": without_password(self._settings.database_url), "pid": None}
+        return parts
+
+    @property
+    def _is_cluster(self) -> bool:
+        return bool(self._settings.database_url and self._settings.temporal_address)
+
+    @contextlib.contextmanager
+    def _lock(self, part: str) -> Iterator[None]:
+        """The worker has a lock of its own, so that its drain holds up no command that only looks."""
+        lock = FileLock(self._home / f"{part}.lock")
+        try:
+            self._make_home()
+            try:
+                lock.acquire(timeout=3)
+            except Timeout:
+                self._say(f"Waiting for another command, which is starting or stopping the {part}")
+                lock.acquire()
+            yield
+        except OSError as error:
+            raise ReplanError(f"The stack in {self._home} (REPLAN_HOME) cannot be managed: {error}") from error
+        finally:
+            lock.release()
+
+    def _make_home(self) -> None:
+        self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = self._home.stat()
+        if found.st_uid != os.geteuid() or found.st_mode & stat.S_ISVTX:
+            raise Refused(f"REPLAN_HOME is {self._home}, which is shared or another user's. Name a folder of your own.")
+        if found.st_mode & 0o077:
+            self._home.chmod(0o700)
