@@ -1,0 +1,59 @@
+"""The first schema."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+_RECORD = 'run_id text COLLATE "C", id text COLLATE "C", seq bigint NOT NULL, data jsonb'
+_NOW = "timestamptz NOT NULL DEFAULT now()"
+
+_STATEMENTS = [
+    f"""CREATE TABLE runs (
+        id text COLLATE "C" PRIMARY KEY, seq bigint NOT NULL, head text NOT NULL, status text NOT NULL,
+        data jsonb NOT NULL, created_at {_NOW}, updated_at {_NOW},
+        CONSTRAINT runs_status_known
+            CHECK (status IN ('running', 'waiting', 'paused', 'accepted', 'failed', 'cancelled'))
+    ) WITH (fillfactor = 50)""",
+    "CREATE INDEX runs_by_age ON runs (created_at)",
+    "CREATE INDEX runs_by_status ON runs (status, created_at)",
+    """CREATE TABLE tasks (
+        run_id text COLLATE "C" PRIMARY KEY, goal text NOT NULL, setup jsonb NOT NULL, task text NOT NULL)""",
+    f"CREATE TABLE definitions ({_RECORD}, revision integer NOT NULL, PRIMARY KEY (run_id, id, seq))",
+    """CREATE TABLE edges (
+        run_id text COLLATE "C", node text COLLATE "C", seq bigint, position integer, parent text COLLATE "C" NOT NULL,
+        PRIMARY KEY (run_id, node, seq, position))""",
+    f"""CREATE TABLE nodes (
+        {_RECORD}, state text, PRIMARY KEY (run_id, id),
+        CONSTRAINT nodes_state_known
+            CHECK (state IN ('pending', 'ready', 'executing', 'verified', 'failed', 'invalidated', 'skipped')))""",
+    "CREATE INDEX nodes_by_change ON nodes (run_id, seq)",
+    f"CREATE TABLE escalations ({_RECORD}, open boolean, PRIMARY KEY (run_id, id))",
+    "CREATE INDEX escalations_by_id ON escalations (id)",
+    "CREATE INDEX escalations_open ON escalations (run_id) WHERE open",
+    *(
+        f"CREATE TABLE {name} ({_RECORD}, PRIMARY KEY (run_id, id))"
+        for name in ("effects", "quarantine", "revisions", "messages")
+    ),
+    """CREATE TABLE events (
+        run_id text COLLATE "C", seq bigint, kind text NOT NULL, node text COLLATE "C", body text NOT NULL,
+        hash text NOT NULL, PRIMARY KEY (run_id, seq))""",
+    """CREATE FUNCTION refuse_rewriting_events() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        IF TG_OP = 'DELETE' AND current_setting('replan.retention', true) = 'on' THEN
+            RETURN NULL;
+        END IF;
+        RAISE EXCEPTION 'events are append-only';
+    END $$""",
+    """CREATE TRIGGER events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events
+        FOR EACH STATEMENT EXECUTE FUNCTION refuse_rewriting_events()""",
+    f'CREATE TABLE outbox (run_id text COLLATE "C", seq bigint, created_at {_NOW}, PRIMARY KEY (run_id, seq))',
+    f'CREATE TABLE blobs (digest text COLLATE "C" PRIMARY KEY, content bytea NOT NULL, used_at {_NOW})',
+    f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',
+    'CREATE TABLE tools (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
+]
+
+
+def upgrade() -> None:
+    for statement in _STATEMENTS:
+        op.execute(statement)

@@ -1,0 +1,243 @@
+"""What is stored of a run. These are a stored format: give a new field a default, and migrate any other change."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from replan.plans.brief import Probed
+from replan.plans.files import Tree
+from replan.plans.lifecycle import State
+from replan.plans.task import Effect
+
+Json = dict[str, Any]
+Amounts = dict[str, float]
+Author = Literal["user", "model", "operator"]
+Status = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
+ENDED: tuple[Status, ...] = ("accepted", "failed", "cancelled")
+Step = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
+Reason = Literal[
+    "budget",
+    "churn",
+    "invariant",
+    "gave_up",
+    "not_repairable",
+    "approval",
+    "effect_failed",
+    "outcome_unknown",
+    "undo_failed",
+    "fault",
+]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class ToolSpec(Record):
+    """A tool, as the workers that have it describe it."""
+
+    name: str
+    parameters: Json  # a JSON Schema for its arguments
+    description: str = ""
+    check: bool = False  # a predicate, not an action
+    effect: Effect = "none"
+    undo: str | None = None  # the tool that undoes it, given the same arguments
+    queue: str | None = None
+    quick: bool = False
+
+
+class Setup(Record):
+    """All that is fixed at submission, but the nodes."""
+
+    task: Json
+    digest: str  # of the whole task and its parameters
+    tree: Tree
+    params: Json = {}
+    tools: dict[str, ToolSpec] = {}
+    folder: str | None = None  # where `apply` writes
+    commit: str | None = None  # of a git workspace
+    scheduled_at: str | None = None
+    forked_from: str | None = None
+
+
+class Header(Record):
+    """The part of a run that belongs to no node."""
+
+    created_at: float
+    size: int  # the plan's initial nodes, for churn
+    status: Status = "running"
+    revision: int = 1
+    churned: int = 0
+    issued: int = 0  # the highest ticket
+    spent: Amounts = {}
+    granted: Amounts = {}
+    paused: bool = False
+    doomed: str | None = None  # why it will fail once nothing else can move
+    ending: Status | None = None  # how it ends, once its effects have stopped and been undone
+    reason: str | None = None
+
+
+class Definition(Record):
+    """A node's place and contract in the plan. Every version is kept."""
+
+    position: int
+    spec: Json  # as in the task file, without `id` and `needs`
+    needs: tuple[str, ...] = ()
+    author: Author = "user"
+    serves: str | None = None  # of a model-written node: the author's node that its bridge leads to
+    supplied: dict[str, str] = {}  # outputs that a bridge gives in its stead, as `node.output`
+    copy_of: str | None = None
+    item: Any = None
+
+
+class Failure(Record):
+    """Why an attempt did not verify."""
+
+    kind: Literal["precondition", "postcondition", "invariant", "quarantined"]
+    summary: str  # quotes no output, so it may always go into a prompt
+    output: str = ""
+    private: bool = False  # whatever wrote the output could read private files
+    action: Json | None = None
+    log: str | None = None  # a blob
+
+
+class Verdict(Record):
+    check: str
+    passed: bool
+    level: Literal["static", "visible", "operator"] = "visible"
+    digest: str | None = None  # of the check as it was written
+    log: str | None = None
+
+
+class Delta(Record):
+    """What an attempt made. The files are the difference between the node's view and `tree`."""
+
+    tree: Tree
+    outputs: Json = {}
+    writes: dict[str, str] = {}  # path to fingerprint, to find conflicts
+    evidence: tuple[Verdict, ...] = ()
+    log: str | None = None
+    notes: str = ""
+
+
+class Kept(Record):
+    """A revoked result, which stands again if its circumstances come out the same."""
+
+    signature: str
+    view: Tree
+    delta: Delta
+
+
+class Mending(Record):
+    """A node's conversation with the model."""
+
+    want: Literal["repair", "bridge"]
+    refusals: tuple[str, ...] = ()
+    probed: tuple[Probed, ...] = ()
+    probe: str | None = None  # asked for, and not yet run
+    reserved: Amounts = {}  # for the call in flight
+    revision: int = 0  # that the call was made against
+
+
+class NodeRecord(Record):
+    """Where a node stands."""
+
+    state: State = "pending"
+    attempts: int = 0
+    # The work that a worker is to do next, and the claim on it.
+    step: Step | None = None
+    quick: bool = False
+    ticket: int = 0
+    take: int = 0  # how many workers have taken the ticket
+    worker: str | None = None
+    void: bool = False  # an effect in flight that was told to stop, and has not yet
+    # What it waits for.
+    until: float | None = None
+    event: str | None = None
+    escalation: str | None = None
+    note: str | None = None
+    revoked: bool = False
+    # Its latest attempt.
+    view: Tree | None = None
+    delta: Delta | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    tainted: bool = False  # it, or an ancestor, is model-written
+    effects: int = 0  # the trail position of the latest outside effect among its ancestors
+    approved: bool = False
+    answer: Json | None = None  # what ended its wait
+    forced: bool = False  # may run although quarantined
+    kept: Kept | None = None
+    # Recovery.
+    action: Json | None = None  # in place of the plan's
+    author: Author | None = None  # of that action
+    failures: tuple[Failure, ...] = ()
+    retried: int = 0
+    faults: int = 0
+    deaths: int = 0
+    pinned: bool | None = None  # None until it has been looked into
+    planned: bool = False
+    mending: Mending | None = None
+    hints: tuple[str, ...] = ()
+    spent: Amounts = {}
+    granted: Amounts = {}
+
+
+class EffectRecord(Record):
+    """A node's effect on the outside world, from the commit of its intent."""
+
+    status: Literal["intended", "done", "failed", "unknown", "absent", "undoing", "undone"]
+    effect: Effect
+    position: int  # in the trail; undo goes by it, in reverse
+    at: float  # when it, or its undo, was last dispatched
+    worker: str
+    view: Tree
+    inputs: Json = {}
+    outputs: Json = {}
+    epoch: int = 0  # how many times it has been undone
+    watched: tuple[int, ...] = ()  # which `ensures` on the outside world were false beforehand
+    over: bool = False  # nothing of the last dispatch can still be running
+    undo_due: bool = False
+
+
+class Escalation(Record):
+    node: str | None
+    reason: Reason
+    message: str
+    at: float
+    decisions: tuple[str, ...]
+    open: bool = True
+    halts: bool = False
+    resume: Step | None = None  # what `retry` does, if not to run the action
+    proposal: Json | None = None
+    proof: Json = {}
+    outcome: str | None = None
+
+
+class Quarantined(Record):
+    node: str
+    action: Json
+    summary: str
+
+
+class Revision(Record):
+    number: int
+    node: str
+    reason: str
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    changed: dict[str, str]  # node to what changed, in words
+
+
+class Message(Record):
+    """Outside events of one name that no node has waited for yet."""
+
+    payloads: tuple[Json, ...]
+
+
+class Event(Record):
+    seq: int
+    kind: str
+    node: str | None
+    body: str
+    hash: str

@@ -1,0 +1,254 @@
+"""A run in memory: its rows, the indexes over them, and the changes that await their commit.
+
+Every rule of the engine is a function over a `Run`. Storage applies such a function, then commits all that it changed,
+with its events, in one statement, or rolls it back. The indexes follow the rows, so no rule has to keep them true.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from replan.plans import lifecycle
+from replan.plans.lifecycle import BLOCKING, SETTLED, Move
+from replan.plans.records import (
+    Author,
+    Definition,
+    EffectRecord,
+    Escalation,
+    Event,
+    Header,
+    Json,
+    Message,
+    NodeRecord,
+    Quarantined,
+    Revision,
+    Setup,
+)
+from replan.plans.tables import Table
+from replan.plans.task import Node, Task
+from replan.plans.text import canonical
+
+Names = dict[str, None]
+"""A set that keeps its order, so that one seed gives one trace."""
+
+_ABSENT = NodeRecord()
+
+
+def link(previous: str, body: str) -> str:
+    """An event's hash. The first event's `previous` is the run's id."""
+    return hashlib.sha256(f"{previous}\n{body}".encode()).hexdigest()
+
+
+def _mark(names: Names, name: str, member: object) -> None:
+    if member:
+        names[name] = None
+    else:
+        names.pop(name, None)
+
+
+def _file(index: dict[Any, Names], name: str, old: object, new: object) -> None:
+    """Move a name from one group of an index to another. A false key is no group."""
+    if old:
+        del index[old][name]
+        if not index[old]:
+            del index[old]
+    if new:
+        index.setdefault(new, {})[name] = None
+
+
+def _queue_of(record: NodeRecord) -> str | None:
+    if not record.step or record.ticket or record.until:
+        return None
+    if record.step == "run":
+        return "quick" if record.quick else "run"
+    return "undo" if record.step == "undo" else "recovery"
+
+
+class Run:
+    def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
+        self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
+        self.now = header.created_at
+        self.events: list[Event] = []
+        self.committed = (header, self.seq, self.head)
+
+        self.definitions = Table(Definition, self._index_definition)
+        self.nodes = Table(NodeRecord, self._index_node)
+        self.effects = Table(EffectRecord, self._index_effect)
+        self.escalations = Table(Escalation, self._index_escalation)
+        self.quarantine = Table(Quarantined)
+        self.revisions = Table(Revision)
+        self.messages = Table(Message)
+        self.tables: dict[str, Table[Any]] = {
+            name: table for name, table in vars(self).items() if isinstance(table, Table)
+        }
+
+        self.children: defaultdict[str, Names] = defaultdict(dict)
+        self.unmet: defaultdict[str, int] = defaultdict(int)  # parents that are not settled
+        self.blocked: defaultdict[str, int] = defaultdict(int)  # parents that are failed or invalidated
+        self.loops: dict[str, Names] = {}  # node to the `for_each` nodes that take a list from it
+        self.bridges: dict[str, Names] = {}  # node to the model-written nodes that serve it
+        self.due: dict[str, Names] = {}  # work that lacks only a ticket, by kind
+        self.tickets: dict[int, Names] = {}
+        self.listeners: dict[str, Names] = {}
+        self.writers: dict[str, dict[str, Names]] = {}  # path to fingerprint to nodes
+        self.running: Names = {}
+        self.timers: Names = {}
+        self.revoked: Names = {}
+        self.in_flight: Names = {}  # effects and undos between intent and result
+        self.to_undo: Names = {}
+        self.open: Names = {}
+        self.halts: Names = {}
+        self.positions = 0
+        self._parsed: dict[str, Node] = {}
+
+    @cached_property
+    def task(self) -> Task:
+        """The task, without its nodes."""
+        return Task.model_validate(self.setup.task)
+
+    def planned(self, id: str) -> Node:
+        """A node as the plan has it."""
+        if id not in self._parsed:
+            definition = self.definitions[id]
+            self._parsed[id] = Node.model_validate({**definition.spec, "id": id, "needs": list(definition.needs)})
+        return self._parsed[id]
+
+    def node(self, id: str) -> Node:
+        """A node with its current action."""
+        action = self.nodes[id].action
+        return self.planned(id) if action is None else self.planned(id).with_action(action)
+
+    def author(self, id: str) -> Author:
+        """Who wrote a node's current action."""
+        return self.nodes[id].author or self.definitions[id].author
+
+    def served(self, id: str) -> str | None:
+        """The author's node on whose behalf this one runs, unless a splice has removed it."""
+        target = self.definitions[id].serves or id
+        return target if target in self.nodes and self.definitions[target].author != "model" else None
+
+    def in_order(self, ids: Iterable[str]) -> list[str]:
+        return sorted(ids, key=lambda id: self.definitions[id].position)
+
+    def ancestors(self, id: str) -> Iterator[str]:
+        return walk(id, lambda node: self.definitions[node].needs)
+
+    def descendants(self, id: str) -> Iterator[str]:
+        return walk(id, self.children.__getitem__)
+
+    def add(self, node: Node, **fields: Any) -> None:
+        spec = node.plain()
+        del spec["id"]
+        self.definitions.put(node.id, Definition(self.positions + 1, spec, tuple(spec.pop("needs", ())), **fields))
+        self._parsed[node.id] = node
+        self.nodes.put(node.id, NodeRecord("invalidated") if self.blocked[node.id] else _ABSENT)
+
+    def remove(self, id: str) -> None:
+        self.nodes.put(id, None)
+        self.definitions.put(id, None)
+
+    def redefine(self, id: str, **fields: Any) -> None:
+        self.definitions.put(id, replace(self.definitions[id], **fields))
+
+    def set(self, id: str, **fields: Any) -> None:
+        self.nodes.put(id, replace(self.nodes[id], **fields))
+
+    def move(self, id: str, move: Move, **fields: Any) -> None:
+        self.set(id, state=lifecycle.after(self.nodes[id].state, move), **fields)
+
+    def update(self, **fields: Any) -> None:
+        self.header = replace(self.header, **fields)
+
+    def emit(self, kind: str, node: str | None = None, **data: Any) -> None:
+        self.seq += 1
+        facts: Json = {key: value for key, value in data.items() if value is not None}
+        body = canonical({**facts, "seq": self.seq, "at": self.now, "kind": kind, "node": node}).decode()
+        self.head = link(self.head, body)
+        self.events.append(Event(self.seq, kind, node, body, self.head))
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.events) or self.header is not self.committed[0] or any(t.before for t in self.tables.values())
+
+    def mark_committed(self) -> None:
+        self.committed = (self.header, self.seq, self.head)
+        self.events = []
+        for table in self.tables.values():
+            table.before.clear()
+
+    def roll_back(self) -> None:
+        self.header, self.seq, self.head = self.committed
+        self.events = []
+        for table in self.tables.values():
+            table.roll_back()
+
+    def _index_definition(self, id: str, old: Definition | None, new: Definition | None) -> None:
+        self._parsed.pop(id, None)
+        for parent in old.needs if old else ():
+            del self.children[parent][id]
+        unmet = blocked = 0
+        for parent in new.needs if new else ():
+            self.children[parent][id] = None
+            state = self.nodes.get(parent, _ABSENT).state
+            unmet += state not in SETTLED
+            blocked += state in BLOCKING
+        self.unmet[id], self.blocked[id] = unmet, blocked
+        self.positions = max(self.positions, new.position if new else 0)
+        _file(self.loops, id, _list_source(old), _list_source(new))
+        _file(self.bridges, id, old and old.serves, new and new.serves)
+
+    def _index_node(self, id: str, old: NodeRecord | None, new: NodeRecord | None) -> None:
+        old, new = old or _ABSENT, new or _ABSENT
+        if old.state != new.state:
+            unmet = (old.state in SETTLED) - (new.state in SETTLED)
+            blocked = (new.state in BLOCKING) - (old.state in BLOCKING)
+            if unmet or blocked:
+                for child in self.children[id]:
+                    self.unmet[child] += unmet
+                    self.blocked[child] += blocked
+            self._index_writes(id, old, new)
+        if (was := _queue_of(old)) != (now := _queue_of(new)):
+            _file(self.due, id, was, now)
+        if old.ticket != new.ticket:
+            _file(self.tickets, id, old.ticket, new.ticket)
+        if old.event != new.event:
+            _file(self.listeners, id, old.event, new.event)
+        _mark(self.running, id, new.ticket and new.step == "run")
+        _mark(self.timers, id, new.until)
+        _mark(self.revoked, id, new.revoked)
+
+    def _index_writes(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
+        if old.state == "verified" and old.delta:
+            for path, fingerprint in old.delta.writes.items():
+                _file(self.writers[path], id, fingerprint, None)
+        if new.state == "verified" and new.delta:
+            for path, fingerprint in new.delta.writes.items():
+                _file(self.writers.setdefault(path, {}), id, None, fingerprint)
+
+    def _index_effect(self, id: str, _: EffectRecord | None, new: EffectRecord | None) -> None:
+        _mark(self.in_flight, id, new and new.status in ("intended", "undoing"))
+        _mark(self.to_undo, id, new and new.undo_due)
+
+    def _index_escalation(self, id: str, _: Escalation | None, new: Escalation | None) -> None:
+        _mark(self.open, id, new and new.open)
+        _mark(self.halts, id, new and new.open and new.halts)
+
+
+def _list_source(definition: Definition | None) -> str | None:
+    items = definition.spec.get("for_each") if definition else None
+    return items.rpartition(".")[0] if isinstance(items, str) else None
+
+
+def walk(start: str, neighbours: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    """What can be reached from a node, nearest first. It is lazy, so that a search can stop early."""
+    seen, queue = {start}, [start]
+    for node in queue:
+        for neighbour in neighbours(node):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                queue.append(neighbour)
+                yield neighbour

@@ -1,0 +1,35 @@
+"""Rows in memory that remember what has changed since the last commit."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+R = TypeVar("R")
+
+
+class Table(dict[str, R], Generic[R]):
+    """Read it as a dict, and write it with `put`. `index` is told of every change, a rollback included."""
+
+    def __init__(self, kind: type[R], index: Callable[[str, R | None, R | None], None] | None = None) -> None:
+        super().__init__()
+        self.kind = kind
+        self.before: dict[str, R | None] = {}
+        self._index = index
+
+    def put(self, key: str, row: R | None) -> None:
+        self.before.setdefault(key, self.get(key))
+        self.load(key, row)
+
+    def load(self, key: str, row: R | None) -> None:
+        """Take in a row that is already stored. None removes it."""
+        old = self.get(key)
+        if row is None:
+            self.pop(key, None)
+        else:
+            self[key] = row
+        if self._index:
+            self._index(key, old, row)
+
+    def roll_back(self) -> None:
+        for key, row in self.before.items():
+            self.load(key, row)
+        self.before.clear()

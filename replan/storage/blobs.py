@@ -1,0 +1,59 @@
+"""Content, stored once under its SHA-256."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from replan.plans.errors import Fault
+from replan.storage.database import Database
+from replan.storage.schema import blobs
+
+FRESH = timedelta(hours=1)
+"""A blob that a writer has just stored, or found stored, was marked as used within this time. Retention spares it."""
+
+_digests = sa.bindparam("digests", type_=ARRAY(sa.Text))
+_asked = blobs.c.digest == sa.any_(_digests)
+_fresh = blobs.c.used_at > sa.func.now() - FRESH
+_touched = blobs.update().where(_asked, ~_fresh).values(used_at=sa.func.now()).returning(blobs.c.digest).cte()
+_PRESENT = sa.union_all(sa.select(blobs.c.digest).where(_asked, _fresh), sa.select(_touched.c.digest))
+_GET = sa.select(blobs.c.digest, blobs.c.content).where(_asked)
+_new = sa.select(sa.func.unnest(_digests), sa.func.unnest(sa.bindparam("contents", type_=ARRAY(sa.LargeBinary))))
+_PUT = (
+    insert(blobs)
+    .from_select(["digest", "content"], _new)
+    .on_conflict_do_update(index_elements=["digest"], set_={"used_at": sa.func.now()}, where=~_fresh)
+)
+
+
+class Blobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def missing(self, digests: Collection[str]) -> set[str]:
+        if not digests:
+            return set()
+        return set(digests) - {digest for (digest,) in await self._database.rows(_PRESENT, digests=list(digests))}
+
+    async def put(self, contents: Mapping[str, bytes]) -> None:
+        if contents:
+            digests = sorted(contents)  # one order for all writers, so that they cannot deadlock
+            await self._database.rows(_PUT, digests=digests, contents=[contents[digest] for digest in digests])
+
+    async def get(self, digests: Collection[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = dict(await self._database.rows(_GET, digests=list(digests)))
+        for digest in digests:
+            if digest not in found or hashlib.sha256(found[digest]).hexdigest() != digest:
+                what = "was altered in" if digest in found else "is missing from"
+                raise Fault(f"Blob {digest} {what} the database.", curable=False)
+        return found
+
+    async def store(self, content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        await self.put({digest: content})
+        return digest
+
+    async def load(self, digest: str) -> bytes:
+        return (await self.get([digest]))[digest]

@@ -1,0 +1,124 @@
+"""The tables.
+
+A record of `plans.records` is one row: its `data` holds the whole record (NULL once it is removed), and the columns
+beside it repeat what SQL has to filter on. `seq` is the trail position of the commit that wrote the row, which lets a
+process catch up on a run by reading only what changed. Attempts and deltas are events, so the hash chain covers them.
+"""
+
+from typing import Any, get_args
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+from replan.plans.lifecycle import State
+from replan.plans.records import Status
+
+metadata = sa.MetaData()
+
+# Byte order, not a language's: it is faster, and lets an index serve a search by prefix.
+Name = sa.Text(collation="C")
+
+
+def _now(name: str) -> sa.Column[Any]:
+    return sa.Column(name, sa.DateTime(timezone=True), nullable=False, server_default=sa.func.now())
+
+
+def _run_id() -> sa.Column[str]:
+    return sa.Column("run_id", Name, primary_key=True)
+
+
+def _records(name: str, *extras: sa.schema.SchemaItem, versioned: bool = False) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        _run_id(),
+        sa.Column("id", Name, primary_key=True),
+        sa.Column("seq", sa.BigInteger, nullable=False, primary_key=versioned),
+        sa.Column("data", JSONB),
+        *extras,
+    )
+
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("seq", sa.BigInteger, nullable=False),
+    sa.Column("head", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("data", JSONB, nullable=False),
+    _now("created_at"),
+    _now("updated_at"),
+    sa.CheckConstraint(sa.column("status").in_(get_args(Status)), name="runs_status_known"),
+    sa.Index("runs_by_age", "created_at"),
+    sa.Index("runs_by_status", "status", "created_at"),
+)
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    _run_id(),
+    sa.Column("goal", sa.Text, nullable=False),
+    sa.Column("setup", JSONB, nullable=False),
+    sa.Column("task", sa.Text, nullable=False),  # as submitted, in canonical JSON
+)
+
+definitions = _records("definitions", sa.Column("revision", sa.Integer, nullable=False), versioned=True)
+
+edges = sa.Table(
+    "edges",
+    metadata,
+    _run_id(),
+    sa.Column("node", Name, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),  # which version of the node's definition
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("parent", Name, nullable=False),
+)
+
+nodes = _records(
+    "nodes",
+    sa.Column("state", sa.Text),
+    sa.CheckConstraint(sa.column("state").in_(get_args(State)), name="nodes_state_known"),
+    sa.Index("nodes_by_change", "run_id", "seq"),
+)
+escalations = _records(
+    "escalations",
+    sa.Column("open", sa.Boolean),
+    sa.Index("escalations_by_id", "id"),
+    sa.Index("escalations_open", "run_id", postgresql_where=sa.text("open")),
+)
+effects = _records("effects")
+quarantine = _records("quarantine")
+revisions = _records("revisions")
+messages = _records("messages")
+
+events = sa.Table(
+    "events",
+    metadata,
+    _run_id(),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("node", Name),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+)
+
+outbox = sa.Table("outbox", metadata, _run_id(), sa.Column("seq", sa.BigInteger, primary_key=True), _now("created_at"))
+
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    sa.Column("digest", Name, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    _now("used_at"),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("holding", JSONB, nullable=False),  # run to ticket to what it is doing
+    _now("seen_at"),
+)
+
+tools = sa.Table("tools", metadata, sa.Column("name", Name, primary_key=True), sa.Column("data", JSONB, nullable=False))
