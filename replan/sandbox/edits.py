@@ -6,7 +6,6 @@ keep the highest write at each path. Unordered writes to one path are refused be
 """
 
 import os
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +15,9 @@ from msgspec.structs import replace
 from replan.plans.errors import Refused
 from replan.sandbox.entries import Entry, alike, is_folder, split
 from replan.sandbox.listings import ABSENT, Draft, Listings, Ref, Slot
+
+ORIGIN = b"origin"
+"""A tombstone beside the top folders, which names the first tree made from the empty one: the workspace."""
 
 
 @dataclass(slots=True)
@@ -34,7 +36,7 @@ class Editor:
         self._draft = Draft(listings)
         self._stamp = stamp
         self._by_model = by_model
-        self._new_folder = Entry("folder", 0o755, time.time_ns())
+        self._newest = 0  # the time for folders made on the way; the clock would make equal edits differ
 
     async def apply(self, root: Ref | None, edits: Mapping[str, Entry | None]) -> Ref | None:
         top = _Wish()
@@ -45,11 +47,14 @@ class Editor:
                 wish.adds |= entry is not None
                 wish = wish.beneath.setdefault(name, _Wish())
             wish.path, wish.entry = path, entry
+            self._newest = max(self._newest, entry.mtime_ns if entry else 0)
             if "/" not in path and entry and not is_folder(entry):
                 raise Refused(f"{path!r} must stay a folder. Name a path inside it.")
         for wish in top.beneath.values():
             wish.adds = True  # removing a top folder only empties it
         root = await self._folder(root, top.beneath, "", clear=False)
+        if root and root.clock == 2 == self._stamp:
+            root = await self._draft.update(root, {ORIGIN: Slot(target=root.address.encode())})
         await self._draft.save()
         return root
 
@@ -69,7 +74,7 @@ class Editor:
         entry = wish.entry if wish.path or cleared else was
         removed = entry is None
         if wish.adds:
-            entry = entry or (was if was and is_folder(was) else self._new_folder)
+            entry = entry or (was if was and is_folder(was) else Entry("folder", 0o755, self._newest))
             if not is_folder(entry):
                 raise Refused(f"{path!r} is a {entry.kind}, so nothing can be put beneath it. Use another path.")
         below = old.below

@@ -7,7 +7,7 @@ from pathlib import Path
 from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Change, Tree
 from replan.sandbox.content import BATCH_COUNT, Content
-from replan.sandbox.edits import Editor, join
+from replan.sandbox.edits import ORIGIN, Editor, join
 from replan.sandbox.entries import MOUNT, TOPS, Entry, alike, is_folder
 from replan.sandbox.listings import ABSENT, Draft, Listings, Ref, Slot, describe
 from replan.storage.blobs import Blobs
@@ -89,6 +89,14 @@ class Trees:
             assert entry
             yield path, entry
 
+    async def names(self, tree: Tree, folder: str) -> list[str]:
+        """What is directly in a folder."""
+        return sorted(map(os.fsdecode, await self._listings.live([(await self._slot(tree, folder)).inside])))
+
+    async def origin(self, tree: Tree) -> bytes | None:
+        """A mark shared by the trees that descend from one workspace, and so have most of their files in common."""
+        return (await self._listings.find(await self._root(tree), ORIGIN)).target
+
     async def resolve(self, tree: Tree, path: str) -> str | None:
         """Where a path leads once its links are followed, or None if that is nowhere or outside the tree."""
         at, ahead, links = [MOUNT[1:]], path.split("/")[::-1], 0
@@ -151,9 +159,9 @@ class Trees:
         for path, old, new in reversed([each async for each in self.differences(before, after)]):
             if alike(old, new) and not alike(new, await self.lookup(onto, path)):
                 continue  # a new time must not bring old content with it
-            if new is None and is_folder(old) and await self._holds_more(onto, path, edits):
-                continue
-            edits[path] = new
+            held = await self.names(onto, path) if new is None and is_folder(old) else []
+            if all(f"{path}/{name}" in edits for name in held):
+                edits[path] = new
         return await self.edit(onto, edits)
 
     async def without(self, tree: Tree, hidden: Callable[[str], bool]) -> Tree:
@@ -178,7 +186,7 @@ class Trees:
 
     async def _root(self, tree: Tree) -> Ref:
         [page] = await self._listings.pages([tree.address])
-        assert isinstance(page, dict), "three names fit in one page"
+        assert isinstance(page, dict), "the top folders fit in one page"
         return describe(tree.address, page)
 
     async def _slot(self, tree: Tree, path: str) -> Slot:
@@ -186,10 +194,6 @@ class Trees:
         for name in os.fsencode(path).split(b"/"):
             slot = await self._listings.find(slot.inside, name)
         return slot
-
-    async def _holds_more(self, tree: Tree, folder: str, edits: Mapping[str, Entry | None]) -> bool:
-        names = await self._listings.live([(await self._slot(tree, folder)).inside])
-        return any(f"{folder}/{os.fsdecode(name)}" not in edits for name in names)
 
     async def _differences(self, old: Ref | None, new: Ref | None, at: str) -> AsyncIterator[Difference]:
         if old and new:

@@ -1,0 +1,116 @@
+"""The pool of read-only folders that overlays stand on: a base for each workspace, and layers that are moved about."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from replan.plans.files import Tree
+from replan.sandbox.checkout import Checkout
+from replan.sandbox.limits import GB
+from replan.sandbox.scratch import Scratch, in_thread, remove
+from replan.sandbox.trees import Trees
+
+MAX_IDLE, MAX_IDLE_BYTES = 128, 8 * GB
+MAX_LAYERS = 16  # for one base, beyond those in use
+_NEAR = 32  # so few differences that looking for a nearer layer would cost more
+_FAR = 2000
+
+
+@dataclass(eq=False)
+class _Folder:
+    path: Path
+    goal: Tree
+    origin: bytes | None
+    base: "_Folder | None" = None
+    holds: Tree | None = None  # None until it is filled, and after a failure half-way
+    weight: int = 0
+    users: int = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Views:
+    def __init__(self, trees: Trees, scratch: Scratch) -> None:
+        self._trees, self._scratch = trees, scratch
+        self._pool: list[_Folder] = []  # the last used comes last, and a base after its layers
+
+    @asynccontextmanager
+    async def lowers(self, view: Tree) -> AsyncIterator[list[Path]]:
+        """Folders that show the view when stacked, lowest first. They do not change while they are held."""
+        origin = await self._trees.origin(view)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._trim)
+            base = next((each for each in self._pool if not each.base and each.origin == origin), None)
+            base = self._hold(stack, base or _Folder(self._scratch.fresh("base"), view, origin))
+            await self._fill(base)
+            if view == base.goal:
+                yield [base.path]
+                return
+            async with base.lock:
+                layer = await self._layer(base, view) or _Folder(self._scratch.fresh("layer"), view, origin, base)
+                self._hold(stack, layer).goal = view
+            await self._fill(layer)
+            yield [base.path, layer.path]
+
+    def _hold(self, stack: AsyncExitStack, folder: _Folder) -> _Folder:
+        def release() -> None:
+            folder.users -= 1
+            self._pool.remove(folder)
+            self._pool.append(folder)
+
+        if folder not in self._pool:
+            self._pool.append(folder)
+        folder.users += 1
+        stack.callback(release)
+        return folder
+
+    async def _layer(self, base: _Folder, view: Tree) -> _Folder | None:
+        """The layer that is cheapest to move to the view, or None if a new one is."""
+        layers = [each for each in reversed(self._pool) if each.base is base]
+        if same := next((each for each in layers if each.goal == view), None):
+            return same
+        idle = [each for each in layers if not each.users]
+        best, least = None, _FAR
+        for layer in idle:
+            distance = await self._distance(layer.holds or base.goal, view, least)
+            if best is None or distance < least:
+                best, least = layer, distance
+            if least <= _NEAR:
+                break
+        # Taking a distant layer would make the branch that it serves take it back.
+        if least > _NEAR and len(idle) < MAX_LAYERS and await self._distance(base.goal, view, least) < least:
+            return None
+        return best if best in self._pool else None  # it may have been dropped meanwhile
+
+    async def _distance(self, one: Tree, other: Tree, enough: int) -> int:
+        count = 0
+        async for _ in self._trees.differences(one, other):
+            count += 1
+            if count >= enough:
+                break
+        return count
+
+    async def _fill(self, folder: _Folder) -> None:
+        async with folder.lock:
+            if folder.holds == folder.goal:
+                return
+            base = folder.base.goal if folder.base else None
+            before, folder.holds = folder.holds, None
+            if before is None:
+                folder.weight = 0
+                await in_thread(remove, folder.path)
+            grown = await Checkout(self._trees, folder.path, base).move(before or base, folder.goal)
+            folder.holds, folder.weight = folder.goal, max(0, folder.weight + grown)
+
+    async def _trim(self) -> None:
+        """Drop what was used longest ago, but never the last base and layer, however large."""
+        idle = [each for each in self._pool if not each.users]
+        weight = sum(each.weight for each in idle)
+        dropped = []
+        while len(idle) > 2 and (len(idle) > MAX_IDLE or weight > MAX_IDLE_BYTES):
+            dropped.append(idle.pop(0))
+            weight -= dropped[-1].weight
+            self._pool.remove(dropped[-1])
+        if dropped:
+            await in_thread(lambda: [remove(each.path) for each in dropped])
