@@ -8,11 +8,12 @@ from pydantic import BaseModel, ValidationError
 
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
-from replan.plans.task import Check, Node, Task
+from replan.plans.task import Action, Check, Node, Task
 
 Location = tuple[str | int, ...]
 SHOWN = 10
 
+_MODELS: dict[str, type[BaseModel]] = {"Task": Task, "Node": Node, "Action": Action, "Check": Check}
 _UNSUPPORTED = {
     *("generate", "context", "search", "sealed", "pytest", "cases", "judge", "function"),
     *("verifier_tokens", "sandbox_runs", "sealed_runs"),
@@ -21,7 +22,12 @@ _HABITS = {
     **dict.fromkeys(("steps", "tasks", "jobs"), "nodes"),
     **dict.fromkeys(("depends_on", "depends", "after", "deps"), "needs"),
     **dict.fromkeys(("command", "cmd", "script", "shell"), "run"),
-    **{"name": "id", "description": "goal", "content": "text", "path": "file", "args": "with", "checks": "ensures"},
+    "name": "id",
+    "description": "goal",
+    "content": "text",
+    "path": "file",
+    "args": "with",
+    "checks": "ensures",
 }
 """What other tools call our keys."""
 _WORDING = {
@@ -52,7 +58,7 @@ def refuse(problems: Iterable[Problem], place: Callable[[Location], str]) -> Non
 
 def explain(error: ValidationError) -> str:
     """Pydantic's findings in plain words, one a line."""
-    model = {"Task": Task, "Node": Node, "Check": Check}.get(error.title)
+    model = _MODELS.get(error.title)
     return _lines(problem.message for problem in from_pydantic(error, model))
 
 

@@ -1,0 +1,249 @@
+"""What a model-written action may create and change, judged on its captured delta and never on its text."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import islice
+
+from pathspec import GitIgnoreSpec
+
+from replan.plans import protected
+from replan.plans.commands import Footprint
+from replan.plans.fields import quoted
+from replan.plans.files import HOME, PREFIX, WORKSPACE, Change
+from replan.plans.task import Check, Node, Task
+
+SHOWN = 5
+_SPELLED = {WORKSPACE: "", HOME: "$HOME/", PREFIX: "$REPLAN_PREFIX/"}
+"""How an author writes each top folder in `writable`."""
+_WILDCARD = re.compile(r"(?<!\\)[*?[]")
+_MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.so|/__init__\.[\w.-]+|/__main__\.py)")
+_PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/|^lib/python[0-9.]*/(?!(?:site|dist)-packages)")
+_PROGRAM = re.compile(r"(?:[^/]+/)?s?bin/([^/]+)")
+_SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/opt/")
+_PRIVATE = "is private"
+_TO_PRIVATE = "links to private files"
+
+
+def always_pinned(node: Node) -> bool:
+    """Whether no model may rewrite or remove it. A tool counts as an outside effect until its effect is filled in."""
+    return node.kind in ("approve", "wait") or node.outside or (node.tool is not None and node.effect is None)
+
+
+@lru_cache(maxsize=256)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
+    # A line end in a name would stop the patterns' `.*` short.
+    return lambda path: spec.match_file(path.replace("\n", " "))
+
+
+def _matches(patterns: Iterable[str], path: str) -> bool:
+    return _matcher(tuple(patterns))(path)
+
+
+def _pattern_for(path: str) -> str:
+    return "/" + re.sub(r"[*?[\]\\]| $", r"\\\g<0>", path)
+
+
+def _spelled(path: str) -> str:
+    top, _, rest = path.partition("/")
+    return _SPELLED.get(top, "/") + rest
+
+
+class _Paths:
+    """Paths from the top of the workspace, a few of them with a shell's wildcards."""
+
+    def __init__(self, paths: set[str]) -> None:
+        self._exact = paths
+        self._globs: dict[int, list[list[str]]] = {}
+        self.folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
+        for parts in (path.split("/") for path in paths if _WILDCARD.search(path)):
+            self._globs.setdefault(len(parts), []).append(parts)
+
+    def __contains__(self, path: str) -> bool:
+        parts = path.split("/")
+        return path in self._exact or any(
+            all(map(fnmatchcase, parts, glob)) for glob in self._globs.get(len(parts), ())
+        )
+
+
+@dataclass(frozen=True)
+class _Occasion:
+    """What is known of one delta as a whole."""
+
+    named: set[str]  # by the file checks of the node being mended
+    awaited: set[str]  # by those of its preconditions that ask only that a file is there
+    parents: set[str]  # the folders that something changed in
+    programs: Collection[str]
+    installs: bool  # whether a package manager was at work
+
+
+class Permissions:
+    def __init__(self, task: Task, checks: Iterable[Check]) -> None:
+        """`checks` are all the author's checks in the run."""
+        self._writable = tuple(["**"] if task.writable is None and not task.nodes else task.writable or ())
+        self._is_writable = _matcher(self._writable)
+        self._is_writable_outside = _matcher(tuple(each for each in self._writable if each.lstrip("!/")[:1] == "$"))
+        self._spelled_out = {
+            re.sub(r"\\(.)", r"\1", pattern).lstrip("/") for pattern in self._writable if not _WILDCARD.search(pattern)
+        }
+        self._is_private = _matcher(tuple(task.private))
+        self._has_private = bool(task.private)
+        self._private_folders = _Paths({pattern.strip("/") for pattern in task.private}).folders
+        self._run = Footprint()
+        for command in {check.run for check in checks if check.run}:
+            self._run.add(command)
+        self._scripts, self._decoys = _Paths(self._run.scripts), _Paths(self._run.decoys)
+
+    def private(self, path: str) -> bool:
+        """Whether this path in a tree is kept from models and from their actions."""
+        top, _, rest = path.partition("/")
+        return top == WORKSPACE and bool(rest) and self._is_private(rest)
+
+    def writable(self, mending: Node) -> list[str]:
+        """Patterns for the existing files that a model may change to mend this node."""
+        named = sorted(path for path in _named(mending) if not self._is_private(path))
+        return list(dict.fromkeys([*self._writable, *(_pattern_for(path)[1:] for path in named)]))
+
+    def refuse(self, changes: Sequence[Change], mending: Node, *, programs: Collection[str] = ()) -> str | None:
+        """Why a model-written action may not leave this delta, or None. `programs` are those on the system's PATH."""
+        occasion = _Occasion(
+            named=_named(mending),
+            awaited={check.file for check in mending.requires if check.file},
+            parents={change.path.rpartition("/")[0] for change in changes},
+            programs=frozenset(programs),
+            installs=any(change.after and _matches(protected.PACKAGE_RECORDS, change.path) for change in changes),
+        )
+        judged = ((change, self._objection(change, occasion)) for change in changes)
+        barred = list(islice(((change, why) for change, why in judged if why), SHOWN + 1))
+        return _sentence(barred) if barred else None
+
+    def _objection(self, change: Change, occasion: _Occasion) -> str | None:
+        top, _, path = change.path.partition("/")
+        folder = change.kind == "folder"
+        if top == WORKSPACE and self._is_private(path + "/" * (change.kind != "file")):
+            return _PRIVATE
+        if change.target is not None and self._leads_to_private(change.target):
+            return _TO_PRIVATE
+        if top == HOME and _matches(protected.CACHES, path + "/" * folder):
+            return None
+        spelled = _spelled(change.path)
+        writable = (self._is_writable if top == WORKSPACE else self._is_writable_outside)(spelled + "/" * folder)
+        if writable and spelled in self._spelled_out:
+            return None
+        if top == WORKSPACE and _escapes(path, change.target):
+            return "links out of the workspace"
+        if top == WORKSPACE and path in (
+            occasion.awaited | occasion.named if change.before is None else occasion.named
+        ):
+            return None
+        if top == WORKSPACE and change.before is None and path in self._decoys:
+            return "a check would pick up"
+        if folder and (change.before is None or (change.after is None and change.path in occasion.parents)):
+            return None  # What it holds is judged path by path.
+        why = (
+            self._in_workspace(path, change, occasion)
+            if top == WORKSPACE
+            else self._outside(top, path, change, occasion)
+        )
+        if why is None and not (change.before is None or change.by_model or writable):
+            return "is not writable"
+        return why
+
+    def _in_workspace(self, path: str, change: Change, occasion: _Occasion) -> str | None:
+        either = path + "/" * (change.kind != "file")  # a link may stand for a folder
+        new = change.before is None or change.by_model
+        if _matches(protected.INSTALLED, either):
+            if not new:
+                return "belongs to an installed package"
+            if occasion.installs or "bin/python" in path:
+                return self._in_packages(path, occasion)
+        if path in self._scripts or (change.kind == "link" and path in self._scripts.folders):
+            return "is run or read by a check's command"
+        if _matches(protected.INSTALLED, either):
+            return self._in_packages(path, occasion)
+        if _matches(protected.TESTS, either) and not (new and _matches(protected.BUILT, either)):
+            return "is a test"
+        if _matches(protected.CI, either):
+            return "belongs to CI or git"
+        if _matches(protected.RUNNER_HOOKS + protected.PYTHON_HOOKS, path):
+            return "is a runner's hook or configuration"
+        parts = (path + "/__init__.py" * (change.kind == "link" and "." not in posixpath.basename(path))).split("/")
+        for depth in range(max(len(parts) - 2, 0), len(parts)):
+            module = _MODULE.fullmatch("/".join(parts[depth:]))
+            if module and ("/".join(parts[:depth]) or ".") in self._run.roots and _is_taken(module[1]):
+                return f"shadows the module {module[1]}"
+        return None
+
+    def _outside(self, top: str, path: str, change: Change, occasion: _Occasion) -> str | None:
+        """In the home folder or the prefix, which a model may add to so as to install what is missing."""
+        either = path + "/" * (change.kind != "file")
+        if _matches(protected.HOME_HOOKS if top == HOME else protected.PREFIX_HOOKS, either):
+            return "is read when programs start"
+        if change.kind == "link" and re.fullmatch(r"(\.local/?)?(s?bin|lib(/python[0-9.]*(/\w+-packages)?)?)?", path):
+            return "would move where programs and packages are found"
+        if program := _PROGRAM.fullmatch(path):
+            if program[1] in occasion.programs:
+                return f"shadows the system's {program[1]}"
+            if program[1] in self._run.programs and not occasion.installs:
+                return "is run by a check, and came from no package"
+        return self._in_packages(path, occasion)
+
+    def _in_packages(self, path: str, occasion: _Occasion) -> str | None:
+        """Python reads hooks and finds modules only at the top of a folder of packages."""
+        *above, inside = _PACKAGES.split(path)
+        if not above:
+            return None
+        if _matches(protected.PYTHON_HOOKS, inside.partition("/")[0]):
+            return "is read when Python starts"
+        if not (module := _MODULE.fullmatch(inside)):
+            return None
+        name = module[1]
+        if name in sys.stdlib_module_names or (name in ("pytest", "_pytest") and "pytest" in occasion.programs):
+            return f"shadows the module {name}"
+        if (name in protected.RUNNER_MODULES or name in self._run.modules) and not occasion.installs:
+            return "is run by a check, and came from no package"
+        return None
+
+    def _leads_to_private(self, target: str) -> bool:
+        """A check would read through such a link. Other links may lead up to it, so any tail of the target counts."""
+        parts = [part for part in posixpath.normpath(target).split("/") if part not in ("", ".", "..")]
+        if not parts:  # a folder above the link
+            return self._has_private
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return any(self._is_private(tail + "/") or tail in self._private_folders for tail in tails)
+
+
+def _named(node: Node) -> set[str]:
+    """A precondition that a file is there names the node's input, which mending the node gives no right to change."""
+    checks = [*node.ensures, *(check for check in node.requires if check.strong or check.absent)]
+    return {check.file for check in checks if check.file}
+
+
+def _is_taken(module: str) -> bool:
+    return module in sys.stdlib_module_names or module in protected.RUNNER_MODULES
+
+
+def _escapes(path: str, target: str | None) -> bool:
+    """Such a link would dangle in the user's folder, or lead a check to a file that is no part of the result."""
+    if target is None or _matches(protected.INSTALLED, path):
+        return False
+    resolved = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+    return resolved.partition("/")[0] in ("", "..") and not resolved.startswith(_SYSTEM)
+
+
+def _sentence(barred: list[tuple[Change, str]]) -> str:
+    def verb(change: Change) -> str:
+        return "create" if change.before is None else "delete" if change.after is None else "change"
+
+    shown = barred[:SHOWN]
+    what = "; ".join(f"{verb(change)} {quoted(_spelled(change.path))}, which {why}" for change, why in shown)
+    sentence = f"A model-written action may not {what}{'; and more' if barred[SHOWN:] else ''}."
+    if allowable := [_spelled(change.path) for change, why in shown if why not in (_PRIVATE, _TO_PRIVATE)]:
+        names = ", ".join(quoted(_pattern_for(path).removeprefix("/" * (path[:1] not in "!# "))) for path in allowable)
+        sentence += f" To allow it, the task's author can add {names} to writable."
+    return sentence

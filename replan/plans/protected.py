@@ -1,0 +1,63 @@
+"""The published lists of what a model may neither create nor change. Patterns are in .gitignore syntax."""
+
+_CODE = "py sh bash js mjs cjs ts rb pl c cc cpp go rs php lua R sql"
+
+TESTS = (
+    *("test/", "tests/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "golden/", "*.golden", "*.expected"),
+    *("expected/", "expected.*", "expected_*", "*_expected.*", "*.test.*", "*.spec.*", "*.bats"),
+    *("*Test.java", "*Tests.java", "*Test.kt", "*Test.php", "*Tests.cs", "*_spec.rb"),
+    *(f"{stem}.{suffix}" for stem in ("test", "tests", "test_*", "*_test", "*_tests") for suffix in _CODE.split()),
+)
+CI = (
+    *(".git", ".github/", ".gitlab-ci.yml", ".circleci/", ".buildkite/", ".ci/", ".travis.yml", "Jenkinsfile"),
+    *("azure-pipelines.yml", ".pre-commit-config.yaml"),
+)
+RUNNER_HOOKS = (
+    *("conftest.py", "conftest.pyc", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
+    *("noxfile.py", ".coveragerc", "GNUmakefile", "jest.config.*", "vitest.config.*", ".mocharc*", ".rspec"),
+    *("phpunit.xml*", ".npmrc", ".yarnrc*", "**/.cargo/config*", "**/*.dist-info/entry_points.txt"),
+)
+PYTHON_HOOKS = ("sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*", "*.pth")
+HOME_HOOKS = (
+    *("/.bashrc", "/.bash_*", "/.profile", "/.zshenv", "/.zshrc", "/.config/", "/.gitconfig", "/.npmrc", "/.yarnrc*"),
+    *("/.cargo/config*", "/.mypy.ini", "/.pylintrc", "/.rspec", "/.Rprofile", "/.psqlrc", "/.sqliterc", "/.curlrc"),
+    *("/.jq", "/.mavenrc", "/.gradle/init.*", "/.node_modules/", "/.node_libraries/"),
+)
+PREFIX_HOOKS = ("/pyvenv.cfg", "/lib*/libc.so*", "/lib*/libm.so*", "/lib*/libtinfo.so*", "/lib*/libpython*")
+RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "coverage", "hypothesis", "tox", "nox")
+
+PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg")
+BUILD_FILES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("pytest", "tox", "nox"), PYTEST_SETTINGS),
+    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "*.mk", *PYTEST_SETTINGS)),
+    **dict.fromkeys(("npm", "yarn", "pnpm", "jest", "vitest", "mocha"), ("package.json",)),
+    **dict.fromkeys(("gradle", "gradlew"), ("build.gradle*", "settings.gradle*")),
+    **dict.fromkeys(("mvn", "mvnw"), ("pom.xml",)),
+    "just": ("justfile", "Justfile", ".justfile", *PYTEST_SETTINGS),
+    "cargo": ("Cargo.toml",),
+    "rake": ("Rakefile",),
+    "ninja": ("build.ninja",),
+    "ctest": ("CTestTestfile.cmake",),
+    "tsc": ("tsconfig.json",),
+    "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
+    "ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml"),
+    "mypy": ("mypy.ini", ".mypy.ini", *PYTEST_SETTINGS),
+    "flake8": (".flake8", "setup.cfg"),
+    "pylint": ("pylintrc", ".pylintrc", *PYTEST_SETTINGS),
+}
+"""What each runner reads in the folder where a check starts it."""
+
+INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", ".venv/", "venv/")
+"""Where packages are installed inside a workspace. They bring tests and settings of their own, which nothing runs."""
+BUILT = ("/build/", "/target/", "/dist/", "*.o", "*.d", "*.class", "*.log")
+"""What compilers and packagers write, even beside tests or as copies of them."""
+PACKAGE_RECORDS = (
+    "**/*.dist-info/RECORD",
+    "**/node_modules/**/package.json",
+    "conda-meta/",
+    ".crates.toml",
+    "*.gemspec",
+)
+"""What shows that a package manager was at work."""
+CACHES = ("/.cache/", "/.npm/", "/.cargo/.*", "/.cargo/registry/", "/.config/go/telemetry/", "/.config/matplotlib/")
+"""In the home folder. Any tool may rewrite these."""
