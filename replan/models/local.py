@@ -82,7 +82,7 @@ class LocalModel:
 
 
 class _Child:
-    """A process that speaks JSON lines. Whatever interrupts an exchange ends it, so no answer goes to the wrong call."""
+    """A process that speaks JSON lines. An interrupted exchange ends it, so no answer goes to the wrong call."""
 
     async def spawn(self, job: str, cache: Path) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from pydantic import ValidationError
 
 from replan.plans.errors import Refused
-from replan.plans.task import Node
+from replan.plans.task import Action, Node
 from replan.plans.text import is_storable, storable, trim
 from replan.plans.validation import explain
 
@@ -61,10 +61,12 @@ def _decode(text: str) -> object:
     if len(text) > MAX_REPLY_CHARACTERS:
         raise Refused(f"The reply is longer than {MAX_REPLY_CHARACTERS} characters. Give a shorter one.")
     text = text.strip()
-    if not text.startswith(("{", "```")):
-        text = text.split("</think>", 1)[-1].strip()
-        if text.startswith("<think>"):
-            raise Refused("The reply ended inside <think>, with no answer. Think less, and give the JSON object.")
+    thought, closed, answer = text.partition("</think>")
+    # Some chat templates open the block themselves, so that the reply only closes it.
+    if closed and (text.startswith("<think>") or not (text.startswith("{") or _OPENING_FENCE.search(thought))):
+        text = answer.strip()
+    elif text.startswith("<think>"):
+        raise Refused("The reply ended inside <think>, with no answer. Think less, and give the JSON object.")
     if not text:
         raise Refused("The reply was empty. Give one JSON object.")
     fence = None if text.startswith("{") else _OPENING_FENCE.search(text)
@@ -122,8 +124,6 @@ def _unused(key: str, item: object, among: dict[str, Any]) -> bool:
         return not among.get("write")  # an empty file is a thing to write
     if key == "action" and isinstance(item, dict):
         return not any(item.values())
-    if key == "repair":
-        return item is None  # here `false` would mean something
     return item is None or item is False or item in ("", [], {})
 
 
@@ -131,7 +131,7 @@ def _text(fields: dict[str, Any], key: str, where: str) -> str:
     value = fields[key]
     if not isinstance(value, str):
         raise Refused(f'{where}: "{key}" must be a string.')
-    if not value.strip() and key not in ("text", "reason"):
+    if not value.strip() and key != "reason":
         raise Refused(f'{where}: "{key}" is blank.')
     return value
 
@@ -140,9 +140,10 @@ def _action(fields: dict[str, Any], where: str) -> dict[str, Any]:
     action = {key: fields[key] for key in _ACTION_KEYS if key in fields}
     if list(action) not in (["run"], ["write", "text"], ["tool"], ["tool", "with"]):
         raise Refused(f'{where} must have exactly one of: "run"; "write" and "text"; "tool" and "with".')
-    if not isinstance(action.get("with", {}), dict):
-        raise Refused(f'{where}: "with" must be a JSON object.')
-    return {key: value if key == "with" else _text(action, key, where) for key, value in action.items()}
+    try:
+        return Action.model_validate(action).plain()
+    except ValidationError as error:
+        raise Refused(f"{where}: {explain(error)}") from None
 
 
 def _replaces(value: object) -> list[str]:
@@ -169,8 +170,9 @@ def _node(value: object, where: str) -> Node:
     if isinstance(fields.get("inputs"), dict):
         fields["inputs"] = {name: source for name, source in fields["inputs"].items() if source is not None}
     for key in ("requires", "ensures"):
-        if isinstance(fields.get(key), list):
-            fields[key] = [_fields(check, _CHECK_KEYS, f"{where}.{key}") for check in fields[key]]
+        checks = fields.get(key, [])
+        checks = checks if isinstance(checks, list) else [checks]  # as in a task file, one may stand for a list
+        fields[key] = [_fields(check, _CHECK_KEYS, f"{where}.{key}") for check in checks]
     try:
         return Node.model_validate(fields)
     except ValidationError as error:
