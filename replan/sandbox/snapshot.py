@@ -1,0 +1,129 @@
+"""The user's folder as a tree."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from replan.plans.errors import Refused
+from replan.plans.files import WORKSPACE, Tree
+from replan.sandbox.content import CHUNK
+from replan.sandbox.entries import split
+from replan.sandbox.ignores import GIT, Include, Rule, is_ignored, rules_above, rules_in
+from replan.sandbox.trees import Trees
+
+MAX_BYTES, MAX_FILES = 2_000_000_000, 200_000
+STAGING = ".replan-staging"
+"""Where `apply` gathers files inside the user's folder. One that was killed leaves it behind."""
+
+_EDITS_AT_ONCE = 20_000
+_LEAVE_OUT = "List it in .gitignore, or name a smaller folder as the workspace."
+
+
+async def snapshot(
+    trees: Trees,
+    folder: Path | None,
+    include: Sequence[str] = (),
+    *,
+    skip: Sequence[Path] = (),
+    forbidden: Sequence[bytes] = (),
+) -> Tree:
+    """Limits and secrets are checked before anything is stored. As in git, sockets and pipes are passed over."""
+    tree = await trees.empty()
+    if folder is None:
+        return tree
+    root = Path(os.path.realpath(folder))
+    if not os.path.isdir(root):
+        raise Refused(f"The workspace {str(folder)!r} is not a folder. Name one that exists.")
+    try:
+        paths = await asyncio.to_thread(_survey, root, Include(include), skip, forbidden)
+        for start in range(0, len(paths), _EDITS_AT_ONCE):
+            some = paths[start : start + _EDITS_AT_ONCE]
+            entries = await trees.store_files(root / path for path in some)
+            tree = await trees.edit(tree, {f"{WORKSPACE}/{p}": e for p, e in zip(some, entries, strict=True)})
+    except OSError as error:
+        if error.filename is None:
+            raise  # the database's connection, not the user's file
+        raise Refused(f"{error.filename!r} cannot be read ({error.strerror}). {_LEAVE_OUT}") from None
+    return tree
+
+
+def inside(folder: Path, roots: Sequence[Path]) -> Path:
+    """The real path of a folder that a remote submitter named, if the worker's settings allow it."""
+    if not roots:
+        raise Refused(
+            f"This worker takes no workspace from its own disk, so {str(folder)!r} is refused. "
+            "Submit with `replan run`, or set REPLAN_WORKSPACE_ROOTS for the worker."
+        )
+    if folder.is_absolute() and "\0" not in str(folder):
+        real = Path(os.path.realpath(folder))
+        if any(real.is_relative_to(os.path.realpath(root)) for root in roots):
+            return real
+    raise Refused(f"{str(folder)!r} is not inside REPLAN_WORKSPACE_ROOTS. Give the full path of a folder that is.")
+
+
+def check_size(workspace: str, files: int, size: int, last: str) -> None:
+    if files > MAX_FILES or size > MAX_BYTES:
+        limit = f"{MAX_FILES:,} files" if files > MAX_FILES else f"{MAX_BYTES / 1e9:g} GB"
+        raise Refused(f"The workspace {workspace!r} is over the limit of {limit}, reached at {last!r}. {_LEAVE_OUT}")
+
+
+def _survey(root: Path, include: Include, skip: Sequence[Path], forbidden: Sequence[bytes]) -> list[str]:
+    skipped = {os.path.realpath(folder) for folder in skip}
+    if str(root) in skipped:
+        raise Refused(f"The workspace {str(root)!r} is Replan's own folder. Name another, or move REPLAN_HOME.")
+    paths, files, folders, size = [], 0, 0, 0
+    for path, status in _walk(root, "", rules_above(root), include, skipped, out=False):
+        split(f"{WORKSPACE}/{path}")  # refuses a path that a tree cannot hold
+        paths.append(path)
+        folders += stat.S_ISDIR(status.st_mode)
+        files += not stat.S_ISDIR(status.st_mode)
+        size += status.st_size if stat.S_ISREG(status.st_mode) else 0
+        check_size(str(root), max(files, folders), size, path)
+    for path in paths if forbidden else ():
+        if _holds(root, path, forbidden):
+            raise Refused(
+                f"{str(root / path)!r} holds the value of a secret, and the workspace is stored. List the file in "
+                ".gitignore and give the node `secrets: [NAME]` instead."
+            )
+    return paths
+
+
+def _walk(
+    root: Path, at: str, rules: list[Rule], include: Include, skipped: set[str], out: bool
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Parents first. `out` says that this folder is ignored, so only what `include` names comes from it."""
+    rules = rules if out else rules + rules_in(root / at)
+    with os.scandir(root / at) as items:
+        for item in items:
+            path, is_folder = at + item.name, item.is_dir(follow_symlinks=False)
+            is_special = not (is_folder or item.is_symlink() or item.is_file(follow_symlinks=False))
+            if is_special or item.path in skipped or path == STAGING:
+                continue
+            ignored = out or item.name == GIT or is_ignored(rules, item.path, is_folder)
+            wanted = not ignored or include.names(path, is_folder)
+            if wanted:
+                yield path, item.stat(follow_symlinks=False)
+            if is_folder and (wanted or include.reaches_into(path)):
+                for beneath in _walk(root, f"{path}/", rules, include, skipped, ignored):
+                    if not wanted:
+                        wanted = True
+                        yield path, item.stat(follow_symlinks=False)
+                    yield beneath
+
+
+def _holds(root: Path, path: str, forbidden: Sequence[bytes]) -> bool:
+    file = root / path
+    spelled = os.fsencode(f"{path}\0{os.readlink(file) if file.is_symlink() else ''}")
+    if any(form in spelled for form in forbidden):
+        return True
+    if file.is_symlink() or not file.is_file():
+        return False
+    overlap, window = max(map(len, forbidden)), b""
+    with file.open("rb") as stream:
+        while chunk := stream.read(CHUNK):
+            window = window[-overlap:] + chunk
+            if any(form in window for form in forbidden):
+                return True
+    return False
