@@ -78,7 +78,7 @@ class _Reader:
             elif kind == "operator":
                 self._command(words, piped)
                 piped = words[1:] if text == "|" and words[:1] == ["cat"] else []
-                words = []
+                words, redirection = [], ""
                 if text.endswith("("):
                     folders.append(self.folder)
                 elif text == ")" and folders:

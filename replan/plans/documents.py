@@ -90,6 +90,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     lines = text.splitlines() or [""]
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     line, problem = lines[index], error.problem or ""
+    if "nesting depth" in problem:
+        return Unreadable(index + 1, TOO_DEEP)
     if re.match("[ -]*\t", line):
         return Unreadable(index + 1, "the line is indented with a tab, which YAML forbids. Use spaces.")
     if re.match("[ -]*[\xa0\u3000]", line):

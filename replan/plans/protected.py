@@ -1,12 +1,13 @@
 """The published lists of what a model may neither create nor change. Patterns are in .gitignore syntax."""
 
-_CODE = "py sh bash js mjs cjs ts rb pl c cc cpp go rs php lua R sql"
+TEST_STEMS = ("test", "tests", "test_*", "*_test", "*_tests")
+CODE_SUFFIXES = ("py", "sh", "js", "mjs", "cjs", "ts", "rb", "pl", "c", "cc", "cpp", "go", "rs", "php", "R", "sql")
 
 TESTS = (
     *("test/", "tests/", "__tests__/", "spec/", "testdata/", "__snapshots__/", "golden/", "*.golden", "*.expected"),
     *("expected/", "expected.*", "expected_*", "*_expected.*", "*.test.*", "*.spec.*", "*.bats"),
     *("*Test.java", "*Tests.java", "*Test.kt", "*Test.php", "*Tests.cs", "*_spec.rb"),
-    *(f"{stem}.{suffix}" for stem in ("test", "tests", "test_*", "*_test", "*_tests") for suffix in _CODE.split()),
+    *(f"{stem}.{suffix}" for stem in TEST_STEMS for suffix in CODE_SUFFIXES),
 )
 CI = (
     *(".git", ".github/", ".gitlab-ci.yml", ".circleci/", ".buildkite/", ".ci/", ".travis.yml", "Jenkinsfile"),

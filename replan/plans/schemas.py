@@ -63,17 +63,13 @@ def _vet(encoded: bytes) -> None:
     from referencing.jsonschema import DRAFT202012
 
     schema = json.loads(encoded)
-    if not isinstance(schema.get("$schema", ""), str):
-        raise ValueError("is not a valid JSON Schema: $schema must be text.")
+    if not all(isinstance(schema.get(key, ""), str) for key in ("$schema", "$id", "id")):
+        raise ValueError("is not a valid JSON Schema: its $schema and its id must be text.")
     validator = _validator(encoded)
     try:
         validator.check_schema(schema)
     except SchemaError as error:
-        hint = (
-            suggestion(error.instance, TYPES, 0.5)
-            if error.path and error.path[-1] == "type" and isinstance(error.instance, str)
-            else ""
-        )
+        hint = suggestion(str(error.instance), TYPES, 0.5) if error.json_path.endswith(".type") else ""
         raise ValueError(f"is not a valid JSON Schema: {_describe(error)}.{hint}") from None
     except (RecursionError, OverflowError):
         raise ValueError("is a JSON Schema too deep or too large to check. Simplify it.") from None

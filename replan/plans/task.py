@@ -277,8 +277,10 @@ class Node(Action):
 
     def with_action(self, action: dict[str, Any] | None) -> "Node":
         """The same contract with another action, or with none. Raises pydantic's ValidationError for a bad one."""
-        given = Node.model_validate({**(action or {}), "id": self.id})
-        return self.model_copy(update={key: getattr(given, key) for key in _ACTION_FIELDS})
+        keys = action or {}
+        waits = keys.keys() in ({"approve"}, {"wait"})
+        given = Node.model_validate({**keys, "id": self.id}) if waits else Action.model_validate(keys)
+        return self.model_copy(update={key: getattr(given, key, None) for key in _ACTION_FIELDS})
 
 
 class Allow(Model):
