@@ -94,3 +94,10 @@ async def blobs(shared_database_url):
     database = await Database.open(shared_database_url)
     yield Blobs(database)
     await database.close()
+
+
+@pytest.fixture
+def trees(blobs, tmp_path_factory):
+    from replan.sandbox.trees import Trees
+
+    return Trees(blobs, tmp_path_factory.mktemp("chunks"))

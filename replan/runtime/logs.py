@@ -17,7 +17,7 @@ _CHATTY = ("alembic", "httpcore", "httpcore2", "httpx", "httpx2", "openai", "ant
 def configure(settings: Settings) -> None:
     mask = Mask.of(settings)
     render: Processor = (
-        structlog.processors.JSONRenderer()
+        structlog.processors.JSONRenderer(default=lambda thing: mask.text(repr(thing)))
         if settings.log_format == "json"
         else structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
     )
@@ -47,5 +47,6 @@ def configure(settings: Settings) -> None:
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # the report of a badly formed call prints its arguments unmasked
+    sys.excepthook = lambda *error: logging.critical("uncaught exception", exc_info=error)
     for name in _CHATTY:
         logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))

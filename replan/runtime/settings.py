@@ -196,9 +196,11 @@ def _read_file() -> dict[str, str]:
         raise Refused(f"{path}: the settings file cannot be read ({error}). Mend it, or REPLAN_SETTINGS.") from None
     variables = {}
     for line in lines:
+        text = line.original.string  # which starts with any blank lines before it
+        number = line.original.line + text.removesuffix(text.lstrip()).count("\n")
         if line.key is None or line.value is None:
-            raise Refused(f"{path}:{line.original.line}: write each setting as REPLAN_NAME=value")
+            raise Refused(f"{path}:{number}: write each setting as REPLAN_NAME=value")
         if not is_setting(line.key):
-            raise Refused(f"{path}:{line.original.line}: {line.key} is not a setting. docs/settings.md lists them.")
+            raise Refused(f"{path}:{number}: {line.key} is not a setting. docs/settings.md lists them.")
         variables[line.key] = line.value
     return variables

@@ -84,7 +84,7 @@ class Postgres(Service):
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError):
                 if os.readlink(f"/proc/{pid}/cwd") == data and Path(f"/proc/{pid}/comm").read_bytes() == b"postgres\n":
-                    Process.of(int(pid)).end(signal.SIGQUIT, 5)
+                    Process.of(int(pid)).end(signal.SIGQUIT, 0.5)
 
     def _make_socket_folder(self) -> None:
         with contextlib.suppress(FileExistsError):
