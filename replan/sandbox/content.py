@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from replan.plans.errors import Fault, Refused
+from replan.plans.errors import Refused
 from replan.sandbox.entries import Entry
 from replan.storage.blobs import Blobs
 
@@ -28,15 +28,7 @@ Piece = Entry | tuple[str, bytes]
 async def send(blobs: Blobs, batch: Mapping[str, bytes]) -> None:
     if sum(map(len, batch.values())) > _SMALL:
         batch = {digest: batch[digest] for digest in await blobs.missing(list(batch))}
-    if batch:
-        await blobs.put(batch)
-
-
-async def receive(blobs: Blobs, digests: list[str]) -> dict[str, bytes]:
-    found = await blobs.get(digests) if digests else {}
-    if lost := [digest for digest in digests if digest not in found]:
-        raise Fault(f"Blob {lost[0]} is not in the database. Was its run pruned?", curable=False)
-    return found
+    await blobs.put(batch)
 
 
 def _cut(file: BinaryIO, mode: int, mtime_ns: int) -> Iterator[Piece]:
@@ -116,7 +108,8 @@ class Content:
         """The chunks of many files in order, some megabytes at a time."""
         for digests in _batches(entries):
             found = await asyncio.to_thread(self._recall, digests)
-            if fetched := await receive(self._blobs, list(set(digests) - found.keys())):
+            if wanted := set(digests) - found.keys():
+                fetched = await self._blobs.get(wanted)
                 await asyncio.to_thread(self._keep, fetched)
                 found |= fetched
             yield [found[digest] for digest in digests]

@@ -51,9 +51,16 @@ def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "folder"
 
 
+def encode(path: str) -> bytes:
+    try:
+        return os.fsencode(path)
+    except UnicodeEncodeError:
+        raise Refused(f"{path!r} has a character that no file name can have. Rename it.") from None
+
+
 def split(path: str) -> list[bytes]:
     """The names along a path that a tree can hold."""
-    raw = os.fsencode(path)
+    raw = encode(path)
     names = raw.split(b"/")
     if path.partition("/")[0] not in TOPS or b"\0" in raw or not {b"", b".", b".."}.isdisjoint(names):
         raise Refused(f"{path!r} is not a plain path under workspace/, home/ or prefix/.")

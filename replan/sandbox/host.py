@@ -19,7 +19,7 @@ RUN = "/run/replan"
 INPUT, OUTPUT = f"{RUN}/input.json", f"{RUN}/out/output.json"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
-_PYTHON, _PREFIX = "/opt/replan-python", f"{MOUNT}/{PREFIX}"
+_PYTHON, _PREFIX = "/run/replan-python", f"{MOUNT}/{PREFIX}"
 _VERSION = f"python{sysconfig.get_python_version()}"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC_COPIED = ("ld.so.cache", "ld.so.conf", "os-release", "protocols", "services", "mime.types", "debian_version")

@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
+import stat
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE
@@ -19,6 +21,7 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--clearenv"),
     *("--uid", str(USER), "--gid", str(USER), "--hostname", "replan"),
 )
+_DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
 _MAX_VARIABLE, _MAX_ENVIRONMENT = 128 * 1024 - 1, 1_000_000  # past these, the kernel would start no program
 
 
@@ -44,38 +47,55 @@ def _prelude(variables: Mapping[str, str], limits: Limits) -> bytes:
     return b"\n".join(lines)
 
 
-class Launch:
-    """`files` are in memory only, and stay open until `stack` closes."""
+def _own_devices(folder: Path) -> list[Path]:
+    """Root owns the host's device nodes, so its commands could chmod them through a bind. They get their own."""
+    if os.geteuid() != 0 or os.statvfs(folder).f_flag & os.ST_NODEV:
+        return []
+    with suppress(PermissionError):  # root of a user namespace, who owns none of the host's either
+        for name, number in _DEVICES.items():
+            os.mknod(folder / name, stat.S_IFCHR | 0o600, os.makedev(*number))
+            os.chmod(folder / name, 0o666)
+    return [folder / name for name in _DEVICES if (folder / name).exists()]
 
-    def __init__(self, stack: ExitStack, host: Host, limits: Limits) -> None:
-        self._stack, self._host, self._limits = stack, host, limits
-        self.files: list[int] = []
+
+class Launch:
+    """`folder` holds the run's own `tmp` and `out`. `files` are in memory only, and stay open until `close`."""
+
+    def __init__(self, host: Host, limits: Limits, folder: Path) -> None:
+        self._host, self._limits, self._folder = host, limits, folder
+        self._devices = _own_devices(folder)
+        self.stdin = self._devices[0] if self._devices else Path(os.devnull)
+        self.files: list[BinaryIO] = []
+        self.arguments: list[str] = []
 
     def _file(self, data: bytes) -> str:
-        file = self._stack.enter_context(os.fdopen(os.memfd_create("replan"), "w+b"))
+        file = os.fdopen(os.memfd_create("replan"), "w+b")
+        self.files.append(file)
         file.write(data)
         file.seek(0)
-        self.files.append(file.fileno())
         return str(file.fileno())
 
-    def arguments(
-        self, folder: Path, view: list[str], command: str, env: Mapping[str, str], inputs: bytes, network: bool
-    ) -> list[str]:
-        """`view` mounts the view, and `folder` holds the run's own `tmp` and `out`."""
+    def close(self) -> None:
+        for file in self.files:
+            file.close()
+
+    def prepare(self, view: list[str], command: str, env: Mapping[str, str], inputs: bytes, network: bool) -> None:
+        """`view` is the arguments that mount the view."""
         given = {
             _PRELUDE: _prelude({**self._host.variables(network), **env}, self._limits),
             _COMMAND: _encode(command, "the command"),
             INPUT: inputs,
         }
-        return [
+        self.arguments = [
             *_ISOLATION,
             *(["--share-net"] if network else []),
             *("--seccomp", self._file(seccomp.program())),
             *self._host.root,
             *("--proc", "/proc", "--dev", "/dev", "--size", str(self._limits.memory // 4), "--tmpfs", "/dev/shm"),
-            *("--bind", str(folder / "tmp"), "/tmp"),
+            *(word for node in self._devices for word in ("--dev-bind", str(node), f"/dev/{node.name}")),
+            *("--bind", str(self._folder / "tmp"), "/tmp"),
             *self._host.mounts(network),
-            *("--tmpfs", RUN, "--bind", str(folder / "out"), os.path.dirname(OUTPUT)),
+            *("--tmpfs", RUN, "--bind", str(self._folder / "out"), os.path.dirname(OUTPUT)),
             *(word for path, data in given.items() for word in ("--file", self._file(data), path)),
             *("--remount-ro", RUN, "--remount-ro", "/proc", "--remount-ro", "/dev"),
             *view,

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 from msgspec import Struct
 
-from replan.sandbox.content import BATCH_COUNT, receive, send
+from replan.sandbox.content import BATCH_COUNT, send
 from replan.sandbox.entries import Entry, Kind
 from replan.storage.blobs import Blobs
 
@@ -129,7 +129,8 @@ class Listings:
                 found[address] = self._cache[address][0]
         wanted = list(set(addresses) - found.keys())
         for start in range(0, len(wanted), BATCH_COUNT):
-            for address, data in (await receive(self.blobs, wanted[start : start + BATCH_COUNT])).items():
+            for address, data in (await self.blobs.get(wanted[start : start + BATCH_COUNT])).items():
+                await self.rest()
                 found[address] = _decode(data)
                 self.remember(address, found[address], len(data))
         return [found[address] for address in addresses]
@@ -153,6 +154,7 @@ class Listings:
         while refs := [ref for ref in parts if ref and ref.live]:
             parts = []
             for page in await self._open(refs):
+                await self.rest()
                 if isinstance(page, dict):
                     slots.update((name, slot) for name, slot in page.items() if slot.kind)
                 else:

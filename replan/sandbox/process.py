@@ -11,12 +11,13 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from replan.plans.errors import Fault
 from replan.sandbox.host import SYSTEM_PATH
+from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, amount, watch_disk, watch_processes
 from replan.sandbox.logs import Ends
 from replan.sandbox.scratch import finish
@@ -24,6 +25,10 @@ from replan.sandbox.scratch import finish
 LOG_BYTES, STDERR_BYTES = 10_000_000, 4000
 _GUARD = 'read -r -t "$0"; kill -KILL 0'
 _LONGEST = 10**8  # seconds; bash takes no infinity
+
+
+class SandboxFault(Fault):
+    """The sandbox itself failed, as opposed to the database behind it."""
 
 
 async def _ended(pid: int, group: int) -> None:
@@ -54,14 +59,12 @@ class Process:
         self._readers: dict[int, Callable[[bytes], None]] = {}
         self._children: list[subprocess.Popen[bytes]] = []
 
-    async def run(
-        self, bwrap: Path, arguments: Sequence[str], files: Sequence[int], disk: Path, allowance: int
-    ) -> None:
+    async def run(self, bwrap: Path, launch: Launch, disk: Path, allowance: int) -> None:
         """Run to the end, or to a limit. `disk` may grow by the limit over the `allowance` that it starts with."""
         began = time.monotonic()
         waits: list[asyncio.Future[str] | asyncio.Future[None]] = [self._flood]
         try:
-            self._spawn(bwrap, arguments, files)
+            self._spawn(bwrap, launch)
             guard, wrapper = self._children
             waits.append(asyncio.create_task(_ended(wrapper.pid, guard.pid)))
             waits.append(asyncio.create_task(watch_processes(self._limits, self._init)))
@@ -75,7 +78,7 @@ class Process:
             await finish(self._end())
         self._conclude()
 
-    def _spawn(self, bwrap: Path, arguments: Sequence[str], files: Sequence[int]) -> None:
+    def _spawn(self, bwrap: Path, launch: Launch) -> None:
         env, nothing = {"PATH": SYSTEM_PATH}, subprocess.DEVNULL
         guard = subprocess.Popen(
             ["bash", "-c", _GUARD, f"{self._timeout + 0.001:.3f}"],
@@ -87,14 +90,15 @@ class Process:
         )
         self._children.append(guard)
         with ExitStack() as stack:
+            stack.callback(launch.close)
             out, err, status = (self._pipe(stack, take) for take in (self._print, self._complain, self._report))
             self._children.append(
                 subprocess.Popen(
-                    [bwrap, "--json-status-fd", str(status), *arguments],
-                    stdin=nothing,
+                    [bwrap, "--json-status-fd", str(status), *launch.arguments],
+                    stdin=stack.enter_context(launch.stdin.open("rb")),
                     stdout=out,
                     stderr=err,
-                    pass_fds=[status, *files],
+                    pass_fds=[status, *(file.fileno() for file in launch.files)],
                     env=env,
                     umask=0o022,
                     process_group=guard.pid,
@@ -170,6 +174,6 @@ class Process:
         elif self.seconds >= self._timeout:
             self.stopped = f"it ran past its time limit of {self._timeout:g} s"
         elif self._children[1].returncode < 0:
-            raise Fault("The sandbox was killed from outside. Is the machine short of memory?")
+            raise SandboxFault("The sandbox was killed from outside. Is the machine short of memory?")
         else:
-            raise Fault(f"The sandbox could not start: {self.stderr.kept(()).decode(errors='replace').strip()}")
+            raise SandboxFault(f"The sandbox could not start: {self.stderr.kept(()).decode(errors='replace').strip()}")

@@ -4,7 +4,7 @@ import asyncio
 import os
 import stat
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import structlog
@@ -18,7 +18,7 @@ from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, disk_use, overflow
-from replan.sandbox.process import Process
+from replan.sandbox.process import Process, SandboxFault
 from replan.sandbox.scratch import Scratch, in_thread, remove
 from replan.sandbox.trees import Trees
 from replan.sandbox.views import Views
@@ -127,7 +127,7 @@ class Sandbox:
         try:
             await self.run(base, "", env={}, timeout=60)  # so that the view needs a layer
             result = await self.run(view, script, env=env, timeout=60, capture=True)
-        except Fault as fault:
+        except SandboxFault as fault:
             return str(fault)
         if result.exit != 0 or result.stopped:
             return result.stopped or result.log.decode(errors="replace").strip() or f"Exit status {result.exit}."
@@ -167,10 +167,9 @@ class Sandbox:
         tree, written = view, None
         try:
             async with self._stage(view, output) as stage:
-                with ExitStack() as stack:
-                    launch = Launch(stack, self._host, self._limits)
-                    arguments = launch.arguments(stage.folder, stage.mount, command, env, inputs, network)
-                    await process.run(self._bwrap, arguments, launch.files, stage.folder, stage.size)
+                with closing(Launch(self._host, self._limits, stage.folder)) as launch:
+                    launch.prepare(stage.mount, command, env, inputs, network)
+                    await process.run(self._bwrap, launch, stage.folder, stage.size)
                 if process.exit is not None:
                     written = await in_thread(self._collect, process, stage)
                 if capture and process.exit in exits:
@@ -179,7 +178,7 @@ class Sandbox:
         except Refused as refusal:
             process.stopped = str(refusal)
         except OSError as error:
-            raise Fault(f"The sandbox could not run a command in {self._parent}: {error}") from error
+            raise SandboxFault(f"The sandbox could not run a command in {self._parent}: {error}") from error
         printed, stderr = process.log.kept(secrets), process.stderr.kept(secrets)
         return Result(process.exit, process.stopped, printed, stderr, written, tree, process.seconds)
 

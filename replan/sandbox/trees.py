@@ -8,7 +8,7 @@ from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Change, Tree
 from replan.sandbox.content import BATCH_COUNT, Content
 from replan.sandbox.edits import ORIGIN, Editor, join
-from replan.sandbox.entries import MOUNT, TOPS, Entry, alike, is_folder
+from replan.sandbox.entries import MOUNT, TOPS, Entry, alike, encode, is_folder
 from replan.sandbox.listings import ABSENT, Draft, Listings, Ref, Slot, describe
 from replan.storage.blobs import Blobs
 
@@ -191,7 +191,7 @@ class Trees:
 
     async def _slot(self, tree: Tree, path: str) -> Slot:
         slot = Slot("folder", below=await self._root(tree))
-        for name in os.fsencode(path).split(b"/"):
+        for name in encode(path).split(b"/"):
             slot = await self._listings.find(slot.inside, name)
         return slot
 

@@ -30,6 +30,11 @@ class _Folder:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+def _remove_all(folders: list[_Folder]) -> None:
+    for folder in folders:
+        remove(folder.path)
+
+
 class Views:
     def __init__(self, trees: Trees, scratch: Scratch) -> None:
         self._trees, self._scratch = trees, scratch
@@ -113,4 +118,4 @@ class Views:
             weight -= dropped[-1].weight
             self._pool.remove(dropped[-1])
         if dropped:
-            await in_thread(lambda: [remove(each.path) for each in dropped])
+            await in_thread(_remove_all, dropped)
