@@ -45,7 +45,6 @@ class Footprint:
     scripts: set[str] = field(default_factory=set)  # neither to be created nor changed
     decoys: set[str] = field(default_factory=set)  # not to be created: they would be taken for something that is run
     programs: set[str] = field(default_factory=set)  # found on PATH
-    modules: set[str] = field(default_factory=set)  # the top names of those run by `python -m`
     roots: set[str] = field(default_factory=lambda: {".", "src"})  # folders that Python imports from
 
     def add(self, command: str) -> None:
@@ -184,7 +183,6 @@ class _Reader:
         parts = name.split(".")[:20]
         if not all(part.isidentifier() for part in parts):
             return
-        self.found.modules.add(parts[0])
         for root in (self._path("."), self._path("src")):
             base = posixpath.normpath(posixpath.join(root, *parts))
             self.found.scripts.update((f"{base}.py", f"{base}/__main__.py"))

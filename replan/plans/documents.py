@@ -23,6 +23,11 @@ _VALUE_BYTES = 16
 """What a value weighs besides its text when an alias repeats it, so that a million empty ones are not free."""
 _JSON_ONLY = re.compile(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|[\x7f-\x9f\u2028\u2029\ufffe\uffff\t]")
 _UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_SLIPS = {
+    r"(^[ -]*|:)[\xa0\u3000]": "the line has a no-break or wide space where YAML needs an ordinary one. Retype it.",
+    r"^```": "the line is a Markdown fence, which is no part of a task. Remove it.",
+    r"^\s*(//|/\*)": "a comment starts with #, not with a slash. Change or remove it.",
+}
 
 
 class Unreadable(Exception):
@@ -94,8 +99,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         return Unreadable(index + 1, TOO_DEEP)
     if re.match("[ -]*\t", line):
         return Unreadable(index + 1, "the line is indented with a tab, which YAML forbids. Use spaces.")
-    if re.match("[ -]*[\xa0\u3000]", line):
-        return Unreadable(index + 1, "the line is indented with a no-break or wide space. Use ordinary spaces.")
+    for near in range(max(index - 1, 0), index + 1):  # these come to light as late as the next line
+        for pattern, message in _SLIPS.items():
+            if re.search(pattern, lines[near]):
+                return Unreadable(near + 1, message)
     if "Unicode character escape" in problem:
         how = "A lone surrogate cannot be stored. Write the character itself."
     elif "escape" in problem or "hexdecimal" in problem:

@@ -116,7 +116,7 @@ class Permissions:
             awaited={check.file for check in mending.requires if check.file},
             parents={change.path.rpartition("/")[0] for change in changes},
             programs=frozenset(programs),
-            installs=any(change.after and _matches(protected.PACKAGE_RECORDS, change.path) for change in changes),
+            installs=any(_matches(protected.PACKAGE_RECORDS, change.path) for change in changes),
         )
         judged = ((change, self._objection(change, occasion)) for change in changes)
         barred = list(islice(((change, why) for change, why in judged if why), SHOWN + 1))
@@ -198,6 +198,8 @@ class Permissions:
         *above, inside = _PACKAGES.split(path)
         if not above:
             return None
+        if occasion.installs and _matches(protected.PACKAGED_HOOKS, inside):
+            return None
         if _matches(protected.PYTHON_HOOKS, inside.partition("/")[0]):
             return "is read when Python starts"
         if not (module := _MODULE.fullmatch(inside)):
@@ -205,9 +207,7 @@ class Permissions:
         name = module[1]
         if name in sys.stdlib_module_names or (name in ("pytest", "_pytest") and "pytest" in occasion.programs):
             return f"shadows the module {name}"
-        if (name in protected.RUNNER_MODULES or name in self._run.modules) and not occasion.installs:
-            return "is run by a check, and came from no package"
-        return None
+        return None if occasion.installs else "only a package manager may write"
 
     def _leads_to_private(self, target: str) -> bool:
         """A check would read through such a link. Other links may lead up to it, so any tail of the target counts."""

@@ -19,12 +19,24 @@ RUNNER_HOOKS = (
     *("phpunit.xml*", ".npmrc", ".yarnrc*", "**/.cargo/config*", "**/*.dist-info/entry_points.txt"),
 )
 PYTHON_HOOKS = ("sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*", "*.pth")
+PACKAGED_HOOKS = (
+    *("distutils-precedence.pth", "_virtualenv.pth", "__editable__.*.pth", "*-nspkg.pth"),
+    *("a1_coverage.pth", "pytest-cov.pth"),
+)
+"""Those that everyday installs bring."""
 HOME_HOOKS = (
     *("/.bashrc", "/.bash_*", "/.profile", "/.zshenv", "/.zshrc", "/.config/", "/.gitconfig", "/.npmrc", "/.yarnrc*"),
     *("/.cargo/config*", "/.mypy.ini", "/.pylintrc", "/.rspec", "/.Rprofile", "/.psqlrc", "/.sqliterc", "/.curlrc"),
     *("/.jq", "/.mavenrc", "/.gradle/init.*", "/.node_modules/", "/.node_libraries/"),
 )
-PREFIX_HOOKS = ("/pyvenv.cfg", "/lib*/libc.so*", "/lib*/libm.so*", "/lib*/libtinfo.so*", "/lib*/libpython*")
+PREFIX_HOOKS = (
+    "/pyvenv.cfg",
+    "/lib*/libc.so*",
+    "/lib*/libm.so*",
+    "/lib*/libtinfo.so*",
+    "/lib*/libpython*",
+    "/lib*/glibc-hwcaps/",
+)
 RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "coverage", "hypothesis", "tox", "nox")
 
 PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg")
@@ -54,6 +66,7 @@ BUILT = ("/build/", "/target/", "/dist/", "*.o", "*.d", "*.class", "*.log")
 """What compilers and packagers write, even beside tests or as copies of them."""
 PACKAGE_RECORDS = (
     "**/*.dist-info/RECORD",
+    "**/site-packages/**/PKG-INFO",
     "**/node_modules/**/package.json",
     "conda-meta/",
     ".crates.toml",

@@ -32,7 +32,7 @@ def judge(*changes, check="true", ensures=(), requires=(), programs=("python3", 
 
 def test_a_model_may_create_files_and_change_only_its_own():
     assert judge("+out/", "+out/a.txt", Change("workspace/b", "old", "new", "file", by_model=True)) is None
-    for each in ("~a.py", "-a.py", "~a.py>b.py", "-empty/", "~src/", f"~{SITE}/lib.py"):
+    for each in ("~a.py", "-a.py", "~a.py>b.py", "-empty/", "~src/", f"~{SITE}/lib/core.py"):
         assert "not writable" in judge(each)
 
 
@@ -42,7 +42,7 @@ def test_writable_and_the_nodes_file_checks_open_existing_files():
     assert judge("~out.csv", ensures=[{"file": "out.csv"}]) is None
     assert judge("~in.csv", requires=[{"file": "in.csv"}])
     assert judge("~in.csv", requires=[{"file": "in.csv", "contains": "id"}]) is None
-    assert judge(f"~{SITE}/lib.py", writable=["**"])
+    assert judge(f"~{SITE}/lib/core.py", writable=["**"])
 
 
 def test_a_task_with_no_nodes_is_all_writable_unless_it_says_otherwise():
@@ -110,7 +110,8 @@ def test_what_a_check_runs_is_protected_but_not_what_it_is_given(check, barred, 
         (".venv/bin/pytest", "+.venv/bin/pytest"),
         ("python3 -m pkg.check", "+pkg/__init__.py"),
         ("python3 -m pkg.check", "+pkg/check/__init__.py"),
-        ("python3 -m linter", f"+{SITE}/linter.py"),
+        ("true", f"+{SITE}/yaml.py"),
+        ("true", f"+{SITE}/distutils-precedence.pth"),
         ("python3 tools/c.py", "~tools>fake"),
         ("PYTHONPATH=lib python3 c.py", "+lib/re.py"),
     ],
@@ -126,6 +127,7 @@ def test_a_way_to_fake_a_pass_is_refused_until_the_author_names_it(check, fake):
 @pytest.mark.parametrize("root", ["prefix", "home/.local", ".venv"])
 def test_installing_a_missing_package_passes(root):
     inside = ["mypy/__init__.py", "mypy/tests/test_a.py", "mypy/conftest.py", "mypy/types.py", "mypy/weights.pth"]
+    inside += ["distutils-precedence.pth"]
     inside += ["mypy-1.dist-info/RECORD", "mypy-1.dist-info/entry_points.txt", "pytest/__init__.py"]
     delta = [f"+{root}/bin/mypy", "~home/.cache/pip/a", *(f"+{root}/lib/python3.11/site-packages/{a}" for a in inside)]
     assert judge(*delta, check="mypy src && .venv/bin/mypy src && python3 -m pytest") is None
