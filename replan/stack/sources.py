@@ -39,7 +39,8 @@ def tool_files(tools: Sequence[str], folders: Sequence[str]) -> set[Path]:
     """The tools' source, and that of the user's other modules which it imports."""
     path = [*python_path(), *folders]
     seen = set(_tops(tools))
-    ahead = [file for top in seen for file in _files(PathFinder.find_spec(top, path) or importlib.util.find_spec(top))]
+    specs = [spec for top in seen for spec in (PathFinder.find_spec(top, path), importlib.util.find_spec(top))]
+    ahead = [file for spec in specs for file in _files(spec)]
     files = set()
     while ahead:
         files.add(file := ahead.pop())
