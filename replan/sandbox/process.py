@@ -10,8 +10,10 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,6 +26,7 @@ from replan.sandbox.scratch import finish
 
 LOG_BYTES, STDERR_BYTES = 10_000_000, 4000
 _GUARD = 'read -r -t "$0"; kill -KILL 0'
+_MAX_UNMOUNTS = 64
 _LONGEST = 10**8  # seconds; bash takes no infinity
 
 
@@ -43,14 +46,42 @@ async def _ended(pid: int, group: int) -> None:
             await done.wait()
 
 
+class Unmounts:
+    """Unmounting an overlay flushes the whole file system beneath it, which no node should have to wait for.
+
+    An open descriptor keeps a sandbox's mounts after its processes have gone, and a thread closes it.
+    """
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "unmount")
+        self._room = threading.Semaphore(_MAX_UNMOUNTS)
+
+    def hold(self, init: int) -> int | None:
+        """None if it is too late, or too many are held: the sandbox then unmounts as it ends."""
+        if self._room.acquire(blocking=False):
+            with suppress(OSError):
+                return os.open(f"/proc/{init}/ns/mnt", os.O_RDONLY)
+            self._room.release()
+        return None
+
+    def release(self, descriptor: int) -> None:
+        self._thread.submit(os.close, descriptor).add_done_callback(lambda _: self._room.release())
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+
 class Process:
-    def __init__(self, limits: Limits, timeout: float, on_output: Callable[[bytes], None] | None) -> None:
+    def __init__(
+        self, limits: Limits, timeout: float, on_output: Callable[[bytes], None] | None, unmounts: Unmounts
+    ) -> None:
         self.log = Ends(LOG_BYTES // 3, LOG_BYTES - LOG_BYTES // 3)
         self.stderr = Ends(0, STDERR_BYTES)
         self.exit: int | None = None
         self.stopped: str | None = None
         self.seconds = 0.0
-        self._limits, self._on_output = limits, on_output
+        self._limits, self._on_output, self._unmounts = limits, on_output, unmounts
+        self._mounts: int | None = None
         self._timeout = min(max(timeout, 0.001), _LONGEST)
         self._loop = asyncio.get_running_loop()
         self._init: asyncio.Future[int] = self._loop.create_future()
@@ -141,6 +172,7 @@ class Process:
         self._status += data
         if not self._init.done() and (match := re.search(rb'"child-pid": (\d+)\D', self._status)):
             self._init.set_result(int(match[1]))
+            self._mounts = self._unmounts.hold(int(match[1]))
 
     def _drain(self) -> None:
         for descriptor in self._readers:
@@ -164,6 +196,8 @@ class Process:
             child.wait()
             if child.stdin:
                 child.stdin.close()
+        if self._mounts is not None:
+            self._unmounts.release(self._mounts)
 
     def _conclude(self) -> None:
         """bubblewrap reports an exit code only if it got as far as the command, and the command cannot forge one."""

@@ -18,7 +18,7 @@ from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, disk_use, overflow
-from replan.sandbox.process import Process, SandboxFault
+from replan.sandbox.process import Process, SandboxFault, Unmounts
 from replan.sandbox.scratch import Scratch, in_thread, remove
 from replan.sandbox.trees import Trees
 from replan.sandbox.views import Views
@@ -109,6 +109,7 @@ class Sandbox:
 
     def _open(self) -> None:
         self._scratch = Scratch(self._parent)
+        self._unmounts = Unmounts()
         self._opened = True
         self._host = Host(self._scratch.fresh("root"), self._paths, self._hide)
         self._views = Views(self._trees, self._scratch)
@@ -138,7 +139,11 @@ class Sandbox:
         """Remove all its files. No run may be in progress."""
         if self._opened:
             self._opened = False
-            await in_thread(self._scratch.close)
+            await in_thread(self._close)
+
+    def _close(self) -> None:
+        self._unmounts.close()
+        self._scratch.close()
 
     async def run(
         self,
@@ -163,7 +168,7 @@ class Sandbox:
         if not self._opened:
             raise Fault("The sandbox is closed, or has not passed its self-test.")
         secrets = [secret for secret in forbidden if secret]
-        process = Process(self._limits, timeout, on_output)
+        process = Process(self._limits, timeout, on_output, self._unmounts)
         tree, written = view, None
         try:
             async with self._stage(view, output) as stage:

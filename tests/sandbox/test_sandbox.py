@@ -193,7 +193,7 @@ async def test_cancelling_leaves_nothing_and_values_are_in_no_arguments(shell):
         await task
     assert not running(mark)
     assert not list(shell.scratch.glob("*/run-*"))
-    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    await until(lambda: len(os.listdir("/proc/self/fd")) <= descriptors)
 
 
 async def test_a_frozen_or_killed_worker_leaves_nothing_running(shell, blobs, bwrap, tmp_path, shared_database_url):

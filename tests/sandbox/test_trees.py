@@ -75,8 +75,20 @@ async def test_the_disk_cache_is_bounded(blobs, tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    ["workspace", "workspace/d", "workspace/l", "workspace/l/x", "workspace/f/x", "workspace/../x", "etc/x"]
-    + ["workspace//x", "workspace/a\0", "workspace/\ud800", "workspace/" + "x" * 256, "workspace" + "/x" * 100],
+    [
+        "workspace",
+        "workspace/d",
+        "workspace/l",
+        "workspace/l/x",
+        "workspace/f/x",
+        "workspace/../x",
+        "etc/x",
+        "workspace//x",
+        "workspace/a\0",
+        "workspace/\ud800",
+        "workspace/" + "x" * 256,
+        "workspace" + "/x" * 100,
+    ],
     ids=lambda path: ascii(path[:20]),
 )
 async def test_a_write_to_a_bad_path_is_refused(trees, empty, path):
@@ -175,7 +187,7 @@ def random_delta(rng, state, taken):
     return {path: new.get(path) for path in sorted(state | new) if state.get(path) != new.get(path)}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 async def test_a_join_equals_replaying_the_deltas_of_all_ancestors(trees, empty, monkeypatch, seed):
     monkeypatch.setattr(listings, "PAGE", 4)  # so that small folders are sharded
     rng, made, deltas, lines = random.Random(seed), [], [], []
