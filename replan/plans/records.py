@@ -33,7 +33,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class ToolSpec(Record):
+class ToolSpec(Record, frozen=True):
     """A tool, as the workers that have it describe it."""
 
     name: str
@@ -46,7 +46,7 @@ class ToolSpec(Record):
     quick: bool = False
 
 
-class Setup(Record):
+class Setup(Record, frozen=True):
     """All that is fixed at submission, but the nodes."""
 
     task: Json
@@ -60,7 +60,7 @@ class Setup(Record):
     forked_from: str | None = None
 
 
-class Header(Record):
+class Header(Record, frozen=True):
     """The part of a run that belongs to no node."""
 
     created_at: float
@@ -77,7 +77,7 @@ class Header(Record):
     reason: str | None = None
 
 
-class Definition(Record):
+class Definition(Record, frozen=True):
     """A node's place and contract in the plan. Every version is kept."""
 
     position: int
@@ -87,10 +87,10 @@ class Definition(Record):
     serves: str | None = None  # of a model-written node: the author's node that its bridge leads to
     supplied: dict[str, str] = {}  # outputs that a bridge gives in its stead, as `node.output`
     copy_of: str | None = None
-    item: Any = None
+    given: Json = {}  # inputs that come from no node: a copy's item
 
 
-class Failure(Record):
+class Failure(Record, frozen=True):
     """Why an attempt did not verify."""
 
     kind: Literal["precondition", "postcondition", "invariant", "quarantined"]
@@ -101,7 +101,7 @@ class Failure(Record):
     log: str | None = None  # a blob
 
 
-class Verdict(Record):
+class Verdict(Record, frozen=True):
     check: str
     passed: bool
     level: Literal["static", "visible", "operator"] = "visible"
@@ -109,7 +109,7 @@ class Verdict(Record):
     log: str | None = None
 
 
-class Delta(Record):
+class Delta(Record, frozen=True):
     """What an attempt made. The files are the difference between the node's view and `tree`."""
 
     tree: Tree
@@ -120,7 +120,7 @@ class Delta(Record):
     notes: str = ""
 
 
-class Kept(Record):
+class Kept(Record, frozen=True):
     """A revoked result, which stands again if its circumstances come out the same."""
 
     signature: str
@@ -128,7 +128,7 @@ class Kept(Record):
     delta: Delta
 
 
-class Mending(Record):
+class Mending(Record, frozen=True):
     """A node's conversation with the model."""
 
     want: Literal["repair", "bridge"]
@@ -139,7 +139,7 @@ class Mending(Record):
     revision: int = 0  # that the call was made against
 
 
-class NodeRecord(Record):
+class NodeRecord(Record, frozen=True):
     """Where a node stands."""
 
     state: State = "pending"
@@ -183,7 +183,7 @@ class NodeRecord(Record):
     granted: Amounts = {}
 
 
-class EffectRecord(Record):
+class EffectRecord(Record, frozen=True):
     """A node's effect on the outside world, from the commit of its intent."""
 
     status: Literal["intended", "done", "failed", "unknown", "absent", "undoing", "undone"]
@@ -200,7 +200,7 @@ class EffectRecord(Record):
     undo_due: bool = False
 
 
-class Escalation(Record):
+class Escalation(Record, frozen=True):
     node: str | None
     reason: Reason
     message: str
@@ -214,13 +214,13 @@ class Escalation(Record):
     outcome: str | None = None
 
 
-class Quarantined(Record):
+class Quarantined(Record, frozen=True):
     node: str
     action: Json
     summary: str
 
 
-class Revision(Record):
+class Revision(Record, frozen=True):
     number: int
     node: str
     reason: str
@@ -229,13 +229,13 @@ class Revision(Record):
     changed: dict[str, str]  # node to what changed, in words
 
 
-class Message(Record):
+class Message(Record, frozen=True):
     """Outside events of one name that no node has waited for yet."""
 
     payloads: tuple[Json, ...]
 
 
-class Event(Record):
+class Event(Record, frozen=True):
     seq: int
     kind: str
     node: str | None

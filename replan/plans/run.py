@@ -31,6 +31,7 @@ from replan.plans.records import (
 from replan.plans.tables import Table
 from replan.plans.task import Node, Task
 from replan.plans.text import canonical
+from replan.plans.validation import source
 
 Names = dict[str, None]
 """A set that keeps its order, so that one seed gives one trace."""
@@ -163,7 +164,7 @@ class Run:
     def update(self, **fields: Any) -> None:
         self.header = replace(self.header, **fields)
 
-    def emit(self, kind: str, node: str | None = None, **data: Any) -> None:
+    def emit(self, kind: str, node: str | None = None, /, **data: Any) -> None:
         self.seq += 1
         facts: Json = {key: value for key, value in data.items() if value is not None}
         body = canonical({**facts, "seq": self.seq, "at": self.now, "kind": kind, "node": node}).decode()
@@ -240,7 +241,7 @@ class Run:
 
 def _list_source(definition: Definition | None) -> str | None:
     items = definition.spec.get("for_each") if definition else None
-    return items.rpartition(".")[0] if isinstance(items, str) else None
+    return source(items)[0] if isinstance(items, str) else None
 
 
 def walk(start: str, neighbours: Callable[[str], Iterable[str]]) -> Iterator[str]:

@@ -1,0 +1,160 @@
+"""One attempt at a node, from its start to its verdict."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from replan.plans import cascade, effects, escalations, expansion, recovery, waits
+from replan.plans.claims import IDLE, Claim, assign, check
+from replan.plans.conflicts import conflict
+from replan.plans.errors import Refused
+from replan.plans.files import Tree
+from replan.plans.records import Delta, Failure, Quarantined
+from replan.plans.run import Run
+from replan.plans.signatures import signature
+from replan.plans.task import Node
+
+Start = Literal["act", "reuse"]
+
+
+def may_start(run: Run) -> bool:
+    return not (run.header.paused or run.halts or run.header.ending)
+
+
+def subject(run: Run, id: str) -> Node:
+    """What there is to run and check. A `for_each` node leaves all of that to its copies."""
+    node = run.node(id)
+    return node if node.for_each is None else Node(id=id, outputs=node.outputs)
+
+
+def circumstances(run: Run, id: str, view: Tree, *, effects: int) -> str:
+    return signature(run.node(id), inputs=cascade.inputs(run, id), view=view.digest, effects=effects)
+
+
+def _held(run: Run, id: str, node: Node) -> bool:
+    """Hold a node back, if it must be."""
+    if not may_start(run):
+        assign(run, id, step="run")
+    elif run.header.doomed and (node.outside or node.kind in ("approve", "wait")):
+        assign(run, id, note="Not started, as the run has already failed.")
+    elif not run.nodes[id].approved and (question := waits.approval_needed(run, id, node)):
+        waits.ask_approval(run, id, question)
+    else:
+        return False
+    return True
+
+
+def _known_failure(run: Run, id: str, node: Node, view: Tree) -> Quarantined | None:
+    record = run.nodes[id]
+    # An author's node always gets its first attempt, even if a twin of it has failed.
+    if node.kind and run.quarantine and not record.forced and (record.attempts or run.author(id) == "model"):
+        return run.quarantine.get(circumstances(run, id, view, effects=record.effects))
+    return None
+
+
+def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> Start | None:
+    """The commit before an action. None means that the node is not to run now, and its claim is over."""
+    id = check(run, claim)
+    node, record = subject(run, id), run.nodes[id]
+    if _held(run, id, node):
+        return None
+    if record.kept and record.kept.signature == circumstances(run, id, view, effects=0):
+        run.move(id, "start", view=view, started_at=run.now)
+        return "reuse"
+    if known := _known_failure(run, id, node, view):
+        summary = f"Nothing has changed since its action last failed ({known.summary}), so it was not run again."
+        fail(run, claim, Failure("quarantined", summary, action=node.action), view)
+        return None
+    if record.state == "ready":
+        attempts = record.attempts + (node.kind is not None and record.answer is None)
+        run.move(id, "start", view=view, attempts=attempts, started_at=run.now, ended_at=None, kept=None, note=None)
+        run.emit("node.started", id, attempt=attempts, action=node.action, author=run.author(id), worker=record.worker)
+    if node.kind in ("approve", "wait") and record.answer is None:
+        waits.begin(run, id, node)
+        return None
+    if node.outside:
+        effects.intend(run, id, view, cascade.inputs(run, id), watched)
+        run.set(id, approved=False)  # an approval is good for one dispatch
+    return "act"
+
+
+def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None:
+    """Every check that a machine can run has passed."""
+    id = check(run, claim)
+    node = subject(run, id)
+    if node.outside:
+        effects.record(run, id, "done", outputs=delta.outputs, over=True)
+    if questions := [check.operator for check in node.ensures if check.operator]:
+        assign(run, id, delta=delta)
+        if not run.header.ending:
+            escalations.ask(run, id, "approval", " ".join(questions), outputs=delta.outputs)
+    else:
+        verify(run, id, delta, how)
+
+
+def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
+    record, node, author = run.nodes[id], run.node(id), run.author(id)
+    try:
+        if delta.writes and (clash := conflict(run, id, delta.writes)):
+            raise Refused(clash)
+        copies = expansion.drafts(run, id, delta.outputs)
+    except Refused as refusal:
+        return _failed(run, id, Failure("postcondition", str(refusal), action=node.action, log=delta.log))
+    run.emit(
+        "node.verified",
+        id,
+        attempt=record.attempts,
+        author=author,
+        action=node.action if node.for_each is None else None,
+        view=record.view,
+        tree=delta.tree,
+        outputs=delta.outputs or None,
+        evidence=delta.evidence or None,
+        log=delta.log,
+        notes=delta.notes or None,
+        how=how,
+    )
+    run.move(
+        id,
+        "verify",
+        **IDLE,
+        delta=delta,
+        ended_at=run.now,
+        tainted=record.tainted or author == "model",
+        effects=run.seq if node.outside and node.for_each is None else record.effects,
+        forced=False,
+        kept=None,
+        faults=0,
+    )
+    for loop, drafted in copies.items():
+        expansion.expand(run, loop, drafted)
+    return cascade.release_children(run, id)
+
+
+def fail(run: Run, claim: Claim, failure: Failure, view: Tree) -> None:
+    id = check(run, claim)
+    run.set(id, view=view)
+    if id in run.in_flight:
+        effects.record(run, id, "failed", over=True)
+    _failed(run, id, failure)
+
+
+def _failed(run: Run, id: str, failure: Failure) -> None:
+    record = run.nodes[id]
+    mark = None
+    if failure.kind == "postcondition" and failure.action is not None and record.view:
+        mark = circumstances(run, id, record.view, effects=record.effects)
+        run.quarantine.put(mark, Quarantined(id, failure.action, failure.summary))
+    run.emit("node.failed", id, attempt=record.attempts, author=run.author(id), failure=failure, quarantined=mark)
+    if record.state != "failed":
+        run.move(id, "fail")
+    assign(run, id, ended_at=run.now, forced=False, faults=0, delta=None)
+    recovery.remember(run, id, failure)
+    recovery.recover(run, id)
+
+
+def signed_off(run: Run, id: str) -> None:
+    """An operator has answered yes to a node's `operator` checks."""
+    delta = run.nodes[id].delta
+    assert delta
+    verify(run, id, replace(delta, evidence=(*delta.evidence, *waits.sign_offs(run.node(id)))))

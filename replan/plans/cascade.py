@@ -1,0 +1,127 @@
+"""How one node's fate reaches those below it: unlocking, skipping, invalidation and restoring."""
+
+from collections.abc import Iterable, Iterator
+
+from replan.plans.claims import withdraw
+from replan.plans.records import Json
+from replan.plans.run import Run, walk
+from replan.plans.task import ACCEPT, INVARIANTS, Node
+from replan.plans.validation import source
+
+
+def references(run: Run, id: str) -> Iterator[str]:
+    """Every `node.output` that a node cannot do without."""
+    definition = run.definitions[id]
+    yield from definition.spec.get("inputs", {}).values()
+    yield from definition.supplied.values()
+    if isinstance(items := definition.spec.get("for_each"), str):
+        yield items
+
+
+def value(run: Run, reference: str) -> object:
+    node, output = source(reference)
+    delta = run.nodes[node].delta
+    assert delta, f"{node} has no result"
+    return delta.outputs[output]
+
+
+def inputs(run: Run, id: str, node: Node | None = None) -> Json:
+    wiring = (node or run.planned(id)).inputs
+    return {name: value(run, reference) for name, reference in wiring.items()} | run.definitions[id].given
+
+
+def parents(run: Run, id: str) -> list[str]:
+    """The nearest verified ancestors, whose trees make up a node's view."""
+
+    def above(node: str) -> Iterable[str]:
+        return run.definitions[node].needs if node == id or run.nodes[node].state == "skipped" else ()
+
+    return [node for node in walk(id, above) if run.nodes[node].state == "verified"]
+
+
+def is_quick(run: Run, id: str) -> bool:
+    """Whether a node needs no sandbox and has no outside effect, so that it can share a lane."""
+    node, tools = run.node(id), run.setup.tools
+    if node.for_each is not None:
+        return True  # it only gathers what its copies made
+    if node.run is not None or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
+        return False
+    checks = [*node.requires, *node.ensures, *(run.task.invariants if id == ACCEPT else ())]
+    return all(check.run is None and (check.tool is None or tools[check.tool].quick) for check in checks)
+
+
+def unlock(run: Run, candidates: Iterable[str]) -> None:
+    """Make ready those nodes whose parents have all settled."""
+    gate = run.nodes.get(INVARIANTS)
+    queue = [INVARIANTS] if gate and gate.state != "verified" else list(candidates)
+    for id in queue:
+        if run.unmet[id] or run.nodes[id].state != "pending":
+            continue
+        lacking = [name for name in references(run, id) if run.nodes[source(name)[0]].state == "skipped"]
+        if lacking:
+            _skip_one(run, id, f"It takes {lacking[0]}, which was skipped.")
+            queue.extend(run.children[id])
+            continue
+        above = [run.nodes[parent] for parent in parents(run, id)]
+        run.move(
+            id,
+            "unlock",
+            step="run",
+            quick=is_quick(run, id),
+            tainted=any(parent.tainted for parent in above),
+            effects=max((parent.effects for parent in above), default=0),
+            view=None,
+            delta=None,
+            pinned=None,
+            approved=False,
+            answer=None,
+            note=None,
+        )
+
+
+def invalidate(run: Run, id: str) -> None:
+    """Invalidate all that is below a node."""
+
+    def below(node: str) -> list[str]:  # all that is below an invalidated node is invalidated already
+        return [child for child in run.children[node] if run.nodes[child].state != "invalidated"]
+
+    if doomed := list(walk(id, below)):
+        for node in doomed:
+            run.move(node, "invalidate")
+        run.emit("nodes.invalidated", id, nodes=doomed)
+
+
+def restore(run: Run, candidates: Iterable[str]) -> None:
+    """Make pending again those nodes, and the ones below them, that no failed or revoked ancestor holds back."""
+    queue, restored = list(candidates), []
+    for id in queue:
+        record = run.nodes[id]
+        if record.state == "invalidated" and not record.revoked and not run.blocked[id]:
+            run.move(id, "restore")
+            restored.append(id)
+            queue.extend(run.children[id])
+    if restored:
+        run.emit("nodes.restored", nodes=restored)
+        unlock(run, restored)
+
+
+def release_children(run: Run, id: str) -> None:
+    """After a node has settled."""
+    restore(run, run.children[id])
+    unlock(run, list(run.nodes) if id == INVARIANTS else run.children[id])
+
+
+def _skip_one(run: Run, id: str, why: str) -> None:
+    withdraw(run, id, "skipped")
+    run.move(id, "skip", delta=None, note=why)
+    run.emit("node.skipped", id, why=why)
+
+
+def skip(run: Run, id: str, why: str) -> None:
+    """Go on without a node. The bridges that led to it go too, as its checks will never judge them."""
+    bridges = [node for node in run.in_order(run.bridges.get(id, ())) if run.nodes[node].state != "skipped"]
+    for node in bridges:
+        _skip_one(run, node, f'It led to "{id}", which was skipped.')
+    _skip_one(run, id, why)
+    for node in [*bridges, id]:
+        release_children(run, node)

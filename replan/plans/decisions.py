@@ -1,0 +1,127 @@
+"""An operator's answer to an escalation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from replan.plans import attempts, budgets, cascade, dialogue, effects, escalations, recovery, splice, steering, waits
+from replan.plans.claims import assign
+from replan.plans.ending import end
+from replan.plans.errors import Refused
+from replan.plans.records import Amounts, Delta, Escalation, Json, Verdict
+from replan.plans.run import Run
+from replan.plans.values import check_outputs
+
+_KEPT_HINTS = 3
+
+
+class AlreadyClosed(Refused):
+    """Someone, or something, came first."""
+
+
+def resolve(run: Run, name: str, decision: str, argument: Any = None, **who: object) -> None:
+    """`argument` is an action, a hint's text, the amounts of a grant, or the outputs that go with `done`."""
+    escalation = run.escalations[name]
+    if not escalation.open:
+        raise AlreadyClosed(f"Escalation {name} is already closed ({escalation.outcome}). Your answer was not used.")
+    if decision not in escalation.decisions:
+        raise Refused(
+            f'"{decision}" does not apply to this escalation. Choose from: {", ".join(escalation.decisions)}.'
+        )
+    if decision == "cancel":
+        return steering.cancel(run, escalation=name, **who)
+    # Whatever can refuse comes before the first change.
+    carry_out = _prepare(run, escalation, decision, argument)
+    outcome = f"{decision} by {who['by']}" if who.get("by") else decision
+    escalations.close(run, name, outcome, decision=decision, argument=argument, **who)
+    return carry_out()
+
+
+def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> Callable[[], None]:
+    id = escalation.node
+    if decision == "undo":
+        return lambda: end(run, "failed", "An operator had its effects undone.", undo=True)
+    if decision == "grant":
+        return lambda: _grant(run, id, argument)
+    assert id is not None
+    if escalation.reason == "undo_failed":
+        return lambda: _after_failed_undo(run, id, decision)
+    match decision:
+        case "approve" if escalation.proposal:
+            prepared = dialogue.proposed(run, id, escalation.proposal)
+            return lambda: splice.commit(run, prepared)
+        case "reject" if escalation.proposal:
+            return lambda: recovery.stop(run, id, "gave_up", "An operator rejected the model's proposal.")
+        case "approve":
+            return lambda: _approve(run, id)
+        case "reject":
+            return lambda: waits.refuse(run, id, f'An operator rejected "{id}".')
+        case "action":
+            steering.check_action(run, id, argument)
+            return lambda: recovery.run_again(
+                run, id, action=argument, author="operator", forced=True, approved=_repeats(run, id)
+            )
+        case "hint":
+            return lambda: _hint(run, id, argument)
+        case "skip":
+            return lambda: cascade.skip(run, id, "An operator skipped it.")
+        case "done":
+            outputs = check_outputs(run.node(id), argument or {})
+            return lambda: _done(run, id, outputs)
+        case "not-done":
+            return lambda: _not_done(run, id)
+        case _:
+            return lambda: _retry(run, id, escalation)
+
+
+def _repeats(run: Run, id: str) -> bool:
+    """To retry a failed effect is to approve its repetition. To retry anything else approves nothing."""
+    return id in run.effects and run.effects[id].status == "failed"
+
+
+def _retry(run: Run, id: str, escalation: Escalation) -> None:
+    if escalation.resume:
+        assign(run, id, step=escalation.resume)
+    else:
+        recovery.run_again(run, id, forced=True, approved=_repeats(run, id), pinned=None)
+
+
+def _approve(run: Run, id: str) -> None:
+    record = run.nodes[id]
+    if record.delta:
+        attempts.signed_off(run, id)
+    elif record.state == "executing":
+        waits.release(run, id, {})
+    else:
+        assign(run, id, step="run", approved=True)
+
+
+def _hint(run: Run, id: str, text: str) -> None:
+    run.set(id, hints=(*run.nodes[id].hints, text)[-_KEPT_HINTS:])
+    recovery.mend(run, id)
+
+
+def _grant(run: Run, id: str | None, amounts: Amounts) -> None:
+    budgets.grant(run, id, amounts)
+    if id is not None:
+        recovery.mend(run, id)
+
+
+def _done(run: Run, id: str, outputs: Json) -> None:
+    effects.record(run, id, "done", outputs=outputs)
+    override = Verdict("An operator said that it was done; its checks were not run.", True, "operator")
+    attempts.verify(run, id, Delta(run.effects[id].view, outputs, evidence=(override,)), "override")
+
+
+def _not_done(run: Run, id: str) -> None:
+    until = effects.over_at(run, id)
+    effects.record(run, id, "absent")
+    note = "Waiting until the last attempt has surely ended." if until else None
+    recovery.run_again(run, id, forced=True, approved=True, until=until, note=note)
+
+
+def _after_failed_undo(run: Run, id: str, decision: str) -> None:
+    """To retry, nothing is needed: the undo is still due."""
+    if decision == "done":
+        effects.record(run, id, "undone")
+    elif decision == "skip":
+        effects.leave_standing(run, [id])

@@ -1,0 +1,166 @@
+"""A failed node's exchange with the model: what it is told, what a call may cost, and what its reply does."""
+
+from itertools import islice
+
+from msgspec.structs import replace
+
+from replan.plans import binding, budgets, cascade, mendable, recovery, splice
+from replan.plans.brief import Brief, Probed, Tried
+from replan.plans.claims import Claim, assign, check
+from replan.plans.errors import Refused
+from replan.plans.records import Amounts, Json, Mending, Reason
+from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
+from replan.plans.run import Run
+from replan.plans.task import Node
+from replan.plans.validation import source
+
+MAX_REFUSALS = 2
+_NEIGHBOURS = 4
+_KEPT_PROBES = 3
+
+
+def _mending(run: Run, id: str) -> Mending:
+    mending = run.nodes[id].mending
+    assert mending, f"{id} is not being mended"
+    return mending
+
+
+def brief(run: Run, id: str, writable: list[str]) -> Brief:
+    record, node, mending = run.nodes[id], run.node(id), _mending(run, id)
+    sources = [source(reference)[0] for reference in node.inputs.values()]
+    frontier = islice(dict.fromkeys([*sources, *cascade.parents(run, id)]), _NEIGHBOURS)
+    near = list(islice(run.descendants(id), 2 * _NEIGHBOURS))
+    replaceable = [name for name in [id, *near] if splice.is_removable(run, name)]
+    if node.kind and not recovery.is_pinned(run, id) and id not in replaceable:
+        replaceable.insert(0, id)
+    local = mending.want == "repair"
+    return Brief(
+        want="repair" if local else "bridge" if node.kind else "plan",
+        task_goal=run.task.goal,
+        node=node.model_copy(update={"inputs": node.inputs | dict.fromkeys(run.definitions[id].given, "for_each")}),
+        tried=[Tried(f.action, f.summary, "" if f.private else f.output) for f in record.failures],
+        frontier=[] if local else [run.node(name) for name in frontier],
+        below=[] if local else [run.node(name) for name in islice(run.children[id], _NEIGHBOURS)],
+        replaceable=replaceable,
+        writable=writable,
+        allow=run.task.allow,
+        params=list(run.setup.params),
+        probed=list(mending.probed),
+        can_probe=budgets.left(run, id, "probes") >= 1,
+        refusals=list(mending.refusals),
+        hints=list(record.hints),
+    )
+
+
+def no_model(run: Run, claim: Claim) -> None:
+    recovery.stop(run, check(run, claim), "not_repairable", "No model is set to mend it (REPLAN_MODEL=none).")
+
+
+def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
+    """Set aside the most that a call can cost. False means that it must not be made."""
+    id = check(run, claim)
+    for name, amount in most.items():
+        left = budgets.left(run, id, name)
+        if amount <= left:
+            continue
+        if amount <= left + run.header.spent.get(f"reserved_{name}", 0):
+            assign(run, id, step="ask", until=run.now + 1, note="Waiting for other model calls to settle the budget.")
+        else:
+            why = f"The next model call may take {amount:g} {name}, and {max(left, 0):g} are left."
+            recovery.stop(run, id, "budget", f"{why} `grant {name}=N` adds more.")
+        return False
+    budgets.reserve(run, id, most)
+    run.emit("model.asked", id, want=_mending(run, id).want, reserved=most, **facts)
+    return True
+
+
+def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **facts: object) -> None:
+    """Settle a call, and act on its reply."""
+    id = check(run, claim)
+    budgets.settle(run, id, used | {"model_calls": 1})
+    run.set(id, faults=0)
+    run.emit("model.answered", id, used=used, cut_off=cut_off, **facts)
+    mending, reply = _mending(run, id), None
+    try:
+        reply = parse_reply(text, cut_off=cut_off, want=mending.want)
+        _follow(run, id, reply)
+    except Refused as refusal:
+        stale = isinstance(reply, Bridge) and mending.revision != run.header.revision
+        run.emit("reply.refused", id, why=str(refusal), stale=stale or None)
+        if stale:  # another splice may be the cause, so the model is asked afresh
+            assign(run, id, step="ask")
+        elif len(mending.refusals) < MAX_REFUSALS:
+            assign(run, id, step="ask", mending=replace(mending, refusals=(*mending.refusals, str(refusal))))
+        else:
+            _give_up(run, id, f"The model's replies were refused, the last because: {refusal}")
+
+
+def _follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp) -> None:
+    mending = _mending(run, id)
+    match reply:
+        case GiveUp():
+            run.emit("model.gave_up", id, reason=reply.reason)
+            _give_up(run, id, f"The model gave up: {reply.reason}")
+        case Probe():
+            if budgets.left(run, id, "probes") < 1:
+                raise Refused("No probes are left. Answer from what you have, or give up.")
+            if any(probed.command == reply.command for probed in mending.probed):
+                raise Refused("That probe has been run, and its output is above.")
+            budgets.charge(run, id, probes=1)
+            assign(run, id, step="probe", mending=replace(mending, probe=reply.command))
+        case Repair():
+            _check_repair(run, id, run.node(id).with_action(reply.action))
+            budgets.charge(run, id, repairs=1)
+            run.emit("node.repaired", id, action=reply.action, reason=reply.reason)
+            recovery.run_again(run, id, action=reply.action, author="model")
+        case Bridge():
+            _bridge(run, id, reply)
+
+
+def _check_repair(run: Run, id: str, node: Node) -> None:
+    if node.tool:
+        splice.check_allowed(Node(id=id).with_action(node.action), run.task.allow)
+        if binding.bind(node, run.setup.tools, run.definitions[id].given).outside:
+            raise Refused(f'The tool "{node.tool}" has an outside effect, so it cannot be a repair.')
+    splice.refuse_quarantined(run, id, node)
+
+
+def _give_up(run: Run, id: str, why: str) -> None:
+    if _mending(run, id).want == "repair":
+        recovery.resynthesize(run, id)
+    else:
+        recovery.stop(run, id, "gave_up", why)
+
+
+def _bridge(run: Run, id: str, bridge: Bridge) -> None:
+    prepared = splice.prepare(run, id, bridge)
+    held: tuple[Reason, str] | None = None
+    churn = budgets.churn(run, prepared.churn)
+    if not recovery.can_replan(run, id):
+        held = "budget", "Another branch has spent the last replan. `grant replans=1` buys another."
+    elif not prepared.judged:
+        lost = mendable.is_judged(run, id)
+        held = "not_repairable", f"The model proposes a bridge{', which removes the checks on it' * lost}."
+    elif not recovery.is_first_plan(run, id) and churn > budgets.churn_limit(run):
+        held = "churn", f"The model proposes a bridge that takes the plan's churn to {churn:.2f}, past its limit."
+    if held is None:
+        return splice.commit(run, prepared)
+    proposal = {"reason": bridge.reason, "nodes": [node.plain() for node in bridge.nodes], "replaces": bridge.replaces}
+    return recovery.stop(run, id, *held, proposal=None if held[0] == "budget" else proposal)
+
+
+def proposed(run: Run, id: str, proposal: Json) -> splice.Splice:
+    """A stored proposal, checked against the plan as it is now."""
+    if not recovery.can_replan(run, id):
+        raise Refused("The replans are spent. Use `grant replans=1`.")
+    nodes = [Node.model_validate(node) for node in proposal["nodes"]]
+    return splice.prepare(run, id, Bridge(proposal["reason"], nodes, proposal["replaces"]))
+
+
+def probed(run: Run, claim: Claim, output: str, log: str | None) -> None:
+    id = check(run, claim)
+    mending = _mending(run, id)
+    assert mending.probe is not None
+    run.emit("node.probed", id, command=mending.probe, log=log)
+    seen = (*mending.probed, Probed(mending.probe, output))[-_KEPT_PROBES:]
+    assign(run, id, step="ask", mending=replace(mending, probe=None, probed=seen))

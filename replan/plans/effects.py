@@ -1,0 +1,81 @@
+"""Effects on the outside world: their intents, their outcomes and the order of their undoing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from replan.plans.cascade import restore
+from replan.plans.files import Tree
+from replan.plans.records import EffectRecord, Json
+from replan.plans.run import Run
+from replan.plans.text import digest
+
+_CLOCK_SLACK = 2.0
+
+
+def stands(run: Run, id: str) -> bool:
+    """Whether the world may have been changed by a node, and has not been changed back."""
+    return id in run.effects and run.effects[id].status not in ("absent", "undone")
+
+
+def key(run: Run, id: str, *, undo: bool = False) -> str:
+    """The idempotency key. It is the same for every attempt, until the effect has been undone."""
+    epoch = run.effects[id].epoch if id in run.effects else 0
+    return digest([run.id, run.header.created_at, id, run.definitions[id].given, epoch, undo])[:32]
+
+
+def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:
+    node, worker = run.node(id), run.nodes[id].worker
+    assert node.effect and worker
+    epoch = run.effects[id].epoch if id in run.effects else 0
+    run.emit("effect.intended", id, effect=node.effect, key=key(run, id), watched=watched)
+    run.effects.put(
+        id, EffectRecord("intended", node.effect, run.seq, run.now, worker, view, inputs, epoch=epoch, watched=watched)
+    )
+
+
+def record(run: Run, id: str, status: str, **fields: Any) -> None:
+    effect = replace(run.effects[id], status=status, **fields)
+    if status == "undone":
+        effect = replace(effect, epoch=effect.epoch + 1, undo_due=False)
+    run.effects.put(id, effect)
+    run.emit(f"effect.{status}", id)
+
+
+def over_at(run: Run, id: str) -> float | None:
+    """When the last dispatch will surely have ended, or None if it has."""
+    effect = run.effects[id]
+    end = effect.at + run.node(id).timeout + _CLOCK_SLACK
+    return None if effect.over or end <= run.now else end
+
+
+def call_for_undo(run: Run, ids: Iterable[str]) -> None:
+    for id in ids:
+        if stands(run, id) and run.effects[id].effect == "undoable" and id in run.nodes:
+            run.effects.put(id, replace(run.effects[id], undo_due=True))
+
+
+def leave_standing(run: Run, ids: Iterable[str]) -> None:
+    for id in list(ids):
+        run.effects.put(id, replace(run.effects[id], undo_due=False))
+        run.emit("effect.left", id)
+
+
+def advance(run: Run) -> None:
+    """Undo one effect at a time, the latest first. When none is left, revoked nodes may run again."""
+    if any(run.nodes[id].void or run.effects[id].undo_due for id in run.in_flight):
+        return
+    if run.to_undo:
+        if run.header.ending and run.in_flight:
+            return
+        if not any(run.nodes[id].step == "undo" or run.nodes[id].escalation for id in run.to_undo):
+            id = max(run.to_undo, key=lambda id: run.effects[id].position)
+            until = over_at(run, id)
+            note = "Its undo waits until the last attempt has surely ended." if until else None
+            run.set(id, step="undo", until=until, note=note)
+    elif run.revoked and not run.header.ending:
+        revoked = run.in_order(run.revoked)
+        for id in revoked:
+            run.set(id, revoked=False)
+        restore(run, revoked)

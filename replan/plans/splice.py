@@ -1,0 +1,219 @@
+"""Putting a bridge into the plan. `prepare` checks it whole and changes nothing; `commit` cannot fail."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from replan.plans import binding, budgets, cascade, mendable, recovery
+from replan.plans.claims import assign
+from replan.plans.errors import Refused
+from replan.plans.permissions import always_pinned
+from replan.plans.records import Json, Revision
+from replan.plans.replies import Bridge
+from replan.plans.run import Run, walk
+from replan.plans.signatures import signature
+from replan.plans.task import MAX_NODES, Action, Allow, Check, Node
+from replan.plans.validation import check_id, order, source
+
+
+class Splice(Struct, frozen=True):
+    failed: str
+    reason: str
+    nodes: list[Node]  # parents first
+    removed: list[str]
+    emptied: bool  # the failed node loses its action and keeps its checks
+    needs: dict[str, tuple[str, ...]]  # of the kept nodes that now come after the bridge
+    suppliers: dict[str, str]  # `node.output` that is owed, to the bridge's `node.output`
+    judged: bool
+
+    @property
+    def churn(self) -> int:
+        return len(self.nodes) + len(self.removed)
+
+
+def is_removable(run: Run, id: str) -> bool:
+    definition, node = run.definitions[id], run.planned(id)
+    looped = definition.copy_of is not None or node.for_each is not None
+    return (definition.author == "model" or node.replaceable) and not always_pinned(node) and not looped
+
+
+def check_allowed(use: Action | Check, allow: Allow) -> None:
+    if use.tool and use.tool not in allow.tools:
+        raise Refused(f'The tool "{use.tool}" is not allowed. Allowed tools: {", ".join(allow.tools) or "none"}.')
+    if isinstance(use, Node | Check):
+        if use.network and not allow.network:
+            raise Refused("The network is not allowed.")
+        if forbidden := [name for name in use.secrets if name not in allow.secrets]:
+            raise Refused(f'The secret "{forbidden[0]}" is not allowed.')
+
+
+def refuse_quarantined(run: Run, id: str, node: Node) -> None:
+    """Refuse an action that has already failed on the view of the node `id`, in the same circumstances."""
+    record = run.nodes[id]
+    assert record.view
+    mark = signature(node, inputs=cascade.inputs(run, id, node), view=record.view.digest, effects=record.effects)
+    if known := run.quarantine.get(mark):
+        raise Refused(f"That action has already failed here ({known.summary}) and is quarantined. Do something else.")
+
+
+def _replaced(run: Run, failed: str, names: Iterable[str], below: set[str]) -> tuple[list[str], bool]:
+    removed, emptied = [], False
+    for name in dict.fromkeys(names):
+        if name != failed and name not in below:
+            raise Refused(f'`replaces` names "{name}", which is neither the failed node nor below it.')
+        if is_removable(run, name):
+            removed.append(name)
+        elif name == failed and not recovery.is_pinned(run, name):
+            emptied = run.planned(name).kind is not None
+        else:
+            raise Refused(f'`replaces` names "{name}", which is the author\'s and must stay. Leave it out.')
+    return removed, emptied
+
+
+def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dict[str, Node]:
+    """The bridge's nodes, parents first, starting from the failed node's view and with its inputs and settings."""
+    by_id, above, target = {node.id: node for node in nodes}, set(run.ancestors(failed)), run.planned(failed)
+    if len(by_id) < len(nodes):
+        raise Refused("Two of the nodes have the same id.")
+    if len(run.nodes) + len(nodes) - len(removed) > MAX_NODES + 2:
+        raise Refused(f"The plan would have more than {MAX_NODES:,} nodes.")
+    for node in nodes:
+        if node.id in run.nodes and node.id not in removed:
+            raise Refused(f'The id "{node.id}" is taken. Give only new nodes, with new ids.')
+        check_id(node.id)
+        for need in node.needs:
+            if need not in by_id and need not in above:
+                what = "runs after the new nodes" if need == failed else "is not one of the new nodes"
+                raise Refused(f'"{node.id}" needs "{need}", which {what}.')
+    placed: dict[str, Node] = {}
+    for id in order({node.id: node.needs for node in nodes}):
+        node = by_id[id]
+        needs = [need for need in node.needs if need in by_id] or target.needs
+        inherited = {"env": target.env, "queue": target.queue, "timeout": target.timeout}
+        node = node.model_copy(update={"needs": needs, "inputs": target.inputs | node.inputs, **inherited})
+        for use in binding.uses(node):
+            check_allowed(use, run.task.allow)
+        placed[id] = binding.bind(node, run.setup.tools, run.definitions[failed].given)
+        earlier = set(walk(id, lambda name: placed[name].needs if name in placed else ()))
+        for reference in node.inputs.values():
+            name, output = source(reference)
+            ours = name in placed and name in earlier
+            theirs = name in above and run.nodes[name].state == "verified"
+            if not (ours or theirs) or output not in (placed[name] if ours else run.planned(name)).outputs:
+                raise Refused(f'"{id}" takes "{reference}", which is not an output of a node before it.')
+        if needs == target.needs:
+            refuse_quarantined(run, failed, placed[id])
+    return placed
+
+
+def _supply(run: Run, placed: dict[str, Node], last: list[str], reference: str, *, optional: bool) -> str | None:
+    """Find the node that gives an owed output, and hold it to the schema that was promised."""
+    owner, name = source(reference)
+    promised = run.planned(owner).outputs[name]
+    givers = [id for id in [*last, *reversed(placed)] if name in placed[id].outputs]
+    if not givers and optional:
+        return None
+    if not givers and len(last) > 1:
+        raise Refused(f'The output "{name}" is owed. Declare it in the `outputs` of one of the last nodes.')
+    node = placed[(givers or last)[0]]
+    offered = node.outputs.get(name, {}).get("type")
+    if offered and promised.get("type") not in (None, offered) and (offered, promised["type"]) != ("integer", "number"):
+        raise Refused(f'The output "{name}" must have the type {promised["type"]}, not {offered}.')
+    placed[node.id] = node.model_copy(update={"outputs": node.outputs | {name: promised}})
+    return f"{node.id}.{name}"
+
+
+def _rerouted(run: Run, failed: str, id: str, removed: list[str], last: list[str]) -> tuple[str, ...]:
+    """A kept node's new parents. It keeps every kept ancestor that it had."""
+    if id == failed:
+        return tuple(last)
+    reached = walk(id, lambda node: run.definitions[node].needs if node == id or node in removed else ())
+    implied = set(run.definitions[failed].needs) - set(run.definitions[id].needs)
+    return (*(node for node in reached if node not in removed and node not in implied), *last)
+
+
+def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
+    below = set(run.descendants(failed))
+    removed, emptied = _replaced(run, failed, bridge.replaces, below)
+    placed = _placed(run, failed, bridge.nodes, removed)
+    needed = {need for node in placed.values() for need in node.needs}
+    last = [id for id in placed if id not in needed]
+
+    kept = [id for id in run.in_order([failed, *below]) if id not in removed]
+    owed = [name for id in kept for name in cascade.references(run, id) if source(name)[0] in removed]
+    if failed in kept and (emptied or run.planned(failed).kind is None):
+        owed += [f"{failed}.{name}" for name in run.planned(failed).outputs]
+    suppliers = {}
+    for reference in dict.fromkeys(owed):
+        owner, name = source(reference)
+        has_one = owner == failed and failed in kept and name in run.definitions[failed].supplied
+        if supplier := _supply(run, placed, last, reference, optional=has_one):
+            suppliers[reference] = supplier
+
+    moved = [id for id in kept if id == failed or any(need in removed for need in run.definitions[id].needs)]
+    needs = {id: _rerouted(run, failed, id, removed, last) for id in moved}
+    judged = mendable.is_judged(run, failed, removed)
+    return Splice(failed, bridge.reason, list(placed.values()), removed, emptied, needs, suppliers, judged)
+
+
+def _rewire(run: Run, id: str, suppliers: dict[str, str]) -> None:
+    def swapped(wiring: dict[str, str]) -> dict[str, str]:
+        return {name: suppliers.get(reference, reference) for name, reference in wiring.items()}
+
+    definition = run.definitions[id]
+    spec: Json = dict(definition.spec)
+    if "inputs" in spec:
+        spec["inputs"] = swapped(spec["inputs"])
+    if isinstance(spec.get("for_each"), str):
+        spec["for_each"] = suppliers.get(spec["for_each"], spec["for_each"])
+    run.redefine(id, spec=spec, supplied=swapped(definition.supplied))
+
+
+def commit(run: Run, splice: Splice) -> None:
+    """The new revision, with its charge to the budget."""
+    failed, stays = splice.failed, splice.failed not in splice.removed
+    definition = run.definitions[failed]
+    if recovery.is_first_plan(run, failed):
+        run.update(size=run.header.size + len(splice.nodes))
+    else:
+        budgets.charge(run, failed, replans=1)
+        run.update(churned=run.header.churned + splice.churn)
+    run.update(revision=run.header.revision + 1)
+
+    moved = {name: to for name, to in splice.suppliers.items() if source(name)[0] in splice.removed}
+    changed = {id: f"now needs {', '.join(needs)}" for id, needs in splice.needs.items()}
+    for id in list(run.descendants(failed)) if moved else ():
+        if id not in splice.removed and any(name in moved for name in cascade.references(run, id)):
+            _rewire(run, id, moved)
+            changed.setdefault(id, "takes its inputs from the bridge")
+    hints = run.nodes[failed].hints
+    for id in splice.removed:
+        run.remove(id)
+    for node in splice.nodes:
+        run.add(node, author="model", serves=definition.serves or failed, given=definition.given)
+        run.set(node.id, hints=hints)
+    for id, needs in splice.needs.items():
+        run.redefine(id, needs=needs)
+    if stays:
+        _stand_back(run, splice)
+        changed[failed] += "; it keeps its checks and loses its action" * splice.emptied
+
+    added = tuple(node.id for node in splice.nodes)
+    revision = Revision(run.header.revision, failed, splice.reason, added, tuple(splice.removed), changed)
+    run.revisions.put(str(revision.number), revision)
+    run.emit("plan.revised", failed, revision=revision, nodes=[node.plain() for node in splice.nodes])
+    cascade.restore(run, [*splice.needs, *run.children[failed]])
+    cascade.unlock(run, added)
+
+
+def _stand_back(run: Run, splice: Splice) -> None:
+    """The failed node waits behind the bridge."""
+    id = splice.failed
+    supplied = {source(name)[1]: to for name, to in splice.suppliers.items() if source(name)[0] == id}
+    spec = run.definitions[id].spec
+    if splice.emptied:
+        spec = {key: value for key, value in spec.items() if key not in (run.planned(id).action or ())}
+        run.set(id, action=None, author=None)
+    run.redefine(id, spec=spec, supplied=run.definitions[id].supplied | supplied)
+    assign(run, id, mending=None, planned=True)
+    run.move(id, "bridge")

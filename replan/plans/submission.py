@@ -1,0 +1,49 @@
+"""Turning a valid task into a run."""
+
+from collections.abc import Iterator
+
+from replan.plans import binding, expansion
+from replan.plans.cascade import unlock
+from replan.plans.records import Header, Json, Setup, ToolSpec
+from replan.plans.run import Run
+from replan.plans.task import ACCEPT, INVARIANTS, Node, Task
+from replan.plans.text import digest
+
+
+def task_digest(plain_task: Json, params: Json) -> str:
+    return digest([plain_task, params])
+
+
+def tools_named(task: Task) -> Iterator[str]:
+    yield from task.allow.tools
+    yield from (check.tool for check in [*task.invariants, *task.accept] if check.tool)
+    yield from (use.tool for node in task.nodes for use in binding.uses(node) if use.tool)
+
+
+def tools_of(task: Task, catalog: binding.Catalog) -> dict[str, ToolSpec]:
+    """The tools that a run may call, as they are described now. A later change to a tool does not reach the run."""
+    for name in task.allow.tools:
+        binding.find(name, catalog, "`allow.tools`")
+    named = [catalog[name] for name in set(tools_named(task)) if name in catalog]
+    named += [binding.find(tool.undo, catalog, f'The tool "{tool.name}"') for tool in named if tool.undo]
+    return {tool.name: tool for tool in named}
+
+
+def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: float) -> Run:
+    """A new run with its first nodes ready. Nothing of it is committed yet."""
+    run = Run(id, setup, Header(now, len(task.nodes)))
+    run.emit("run.submitted", setup=setup)
+    needed = {parent for node in task.nodes for parent in node.needs}
+    last = [node.id for node in task.nodes if node.id not in needed]
+    gate = [Node(id=INVARIANTS, goal="The invariants hold at the start", ensures=task.invariants)]
+    accept = Node(id=ACCEPT, goal=task.goal, needs=last, ensures=task.accept)
+    for node in [*gate * bool(task.invariants), *task.nodes, accept]:
+        run.add(binding.bind(node, catalog))
+    if task.nodes:
+        run.set(ACCEPT, planned=True)  # the author has planned the way to it, so a model's plan is not the first
+    for node in task.nodes:
+        if isinstance(node.for_each, list):
+            expansion.expand(run, node.id, expansion.draft(run, node.id, node.for_each))
+    run.update(size=len(run.nodes) - 1 - bool(task.invariants))
+    unlock(run, list(run.nodes))
+    return run
