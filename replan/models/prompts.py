@@ -24,12 +24,32 @@ _SANDBOX = "Commands run in bash at the workspace root, without root{network}. T
 _ROLES = {
     "repair": "A step of a plan failed. Write a corrected action. It replaces the whole action and starts from clean "
     "files, so it must do all of the step's work.",
-    "bridge": "A step of a plan failed. Add the fewest new steps that supply what it lacks. They run BEFORE it, and "
-    "then it runs again unchanged.",
-    "plan": "Write the fewest steps that reach the goal. The checks are run for you afterwards.",
+    "bridge": "A step of a plan failed. Add the fewest steps that remove the cause, using the files at hand; fake "
+    "nothing. They run BEFORE the failed step, which then runs again unchanged.",
+    "plan": "Write the fewest steps that really do the task, from the files at hand; fake nothing. Each step is a "
+    "complete command that reads and writes files. One step is best, if it will do.",
 }
-_REPAIR = '{"reason": "the cause, in one short sentence", "action": {"run": "command"}}'
-_NODES = '{"reason": "one short sentence", "nodes": [{"id": "new_id", "needs": [], "run": "command"}]}'
+# Whole examples, far from any likely task: a small model copies a placeholder such as "command" word for word.
+# They leave out "needs", which such a model fills with file names. A larger one finds it in the schema.
+_EXAMPLES = {
+    "repair": {
+        "reason": "There is no page 9 and the last page is 7, so change 9 to 7.",
+        "action": {"run": "pdftotext -f 7 book.pdf end.txt"},
+    },
+    "bridge": {
+        "reason": "The error says that it looks for the file out/logo.png. That can be made from art/logo.svg.",
+        "in_order": True,
+        "nodes": [{"id": "make_logo", "run": "rsvg-convert art/logo.svg -o out/logo.png"}],
+    },
+    "plan": {
+        "reason": "The art is an SVG, so render it into a new folder, run identify on it and keep the first line.",
+        "in_order": True,
+        "nodes": [
+            {"id": "render", "run": "mkdir -p out && rsvg-convert logo.svg -o out/logo.png"},
+            {"id": "measure", "run": "identify out/logo.png | head -n 1 > size.txt"},
+        ],
+    },
+}
 
 
 def request_for(
@@ -42,7 +62,7 @@ def request_for(
 ) -> Request:
     """`files` lists the view, `excerpts` holds the start of each of `named_files`, and `tools` their schemas."""
     offered = {name: tools.get(name, {}) for name in brief.allow.tools[:MAX_OFFERED]}
-    parts = [*_workspace(brief, files, excerpts), *_situation(brief), *_means(brief, offered), *_history(brief)]
+    parts = [*_means(brief, offered), *_situation(brief), *_history(brief), *_workspace(brief, files, excerpts)]
     return Request(
         system="\n".join(_instructions(brief)),
         user=printable("\n".join([*parts, _question(brief)])),
@@ -55,10 +75,7 @@ def request_for(
 def _instructions(brief: Brief) -> Iterator[str]:
     yield _ROLES[brief.want]
     yield _SANDBOX.format(network="" if brief.allow.network else " or network")
-    yield f"Reply in JSON: {_REPAIR if brief.want == 'repair' else _NODES}"
-    if brief.want != "repair":
-        yield '"needs" lists the new steps whose files a step uses.'
-    yield 'To write a file, use "write": "path", "text": "content" in place of "run".'
+    yield f"Reply in JSON, as in this example: {json.dumps(_EXAMPLES[brief.want])}"
     if brief.can_probe:
         yield 'If you must look first: {"reason": "...", "probe": "command"}'
     hopeless = "no action of this step can work" if brief.want == "repair" else "nothing can work"
@@ -127,6 +144,8 @@ def _means(brief: Brief, tools: Mapping[str, dict[str, Any]]) -> Iterator[str]:
     if brief.writable in (["*"], ["**"]):
         changeable = "any"
     yield f"You may create files. Of existing files you may change {changeable}; never tests or check scripts."
+    if brief.writable:
+        yield 'To write a whole file, give "write": PATH and "text": CONTENT in place of "run".'
 
 
 def _history(brief: Brief) -> Iterator[str]:
@@ -153,9 +172,9 @@ def _history(brief: Brief) -> Iterator[str]:
 
 def _question(brief: Brief) -> str:
     return {
-        "repair": "Give the whole corrected action.",
-        "bridge": f"Which new steps must run before {brief.node.id}?",
-        "plan": "Give the steps.",
+        "repair": "What must change in the action? Give all of it, corrected.",
+        "bridge": "By the error, exactly which file is missing or wrong, and how can it be made from these files?",
+        "plan": "Which commands do the whole task on these files?",
     }[brief.want]
 
 

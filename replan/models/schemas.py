@@ -10,6 +10,11 @@ from replan.plans.task import Schema
 MAX_OFFERED = 20
 """The most ids, outputs or tools that a schema or a prompt names in one list."""
 _TEXT: Schema = {"type": "string"}
+_ID: Schema = {"type": "string", "pattern": "^[a-z][a-z0-9_-]{0,39}$"}
+_IN_ORDER: Schema = {
+    "type": "boolean",
+    "description": "If false, a step sees only the files of the new steps in its needs, and the others run at once.",
+}
 
 
 def reply_schema(brief: Brief, tools: Sequence[str]) -> Schema:
@@ -21,11 +26,11 @@ def reply_schema(brief: Brief, tools: Sequence[str]) -> Schema:
     if brief.want == "repair":
         replies = [_object(reason | {"action": {"anyOf": [_object(action) for action in actions]}})]
     else:
-        head = {"id": {"type": "string", "pattern": "^[a-z][a-z0-9_-]{0,39}$"}, "needs": _list(_TEXT, 8)}
-        node = {"anyOf": [_object(head | action, _node_options(brief)) for action in actions]}
-        bridge = reason | {"nodes": _list(node, MAX_BRIDGE_NODES) | {"minItems": 1}}
+        node = {"anyOf": [_object({"id": _ID} | action, _node_options(brief)) for action in actions]}
+        bridge = reason | {"in_order": _IN_ORDER, "nodes": _list(node, MAX_BRIDGE_NODES) | {"minItems": 1}}
         ids = brief.replaceable[:MAX_OFFERED]
         replies = [_object(bridge, {"replaces": _list(_one_of(ids), len(ids))} if ids else {})]
+        replies[0]["required"].remove("in_order")
     if brief.can_probe:
         replies.append(_object(reason | {"probe": _TEXT}))
     return {"anyOf": [*replies, _object(reason | {"give_up": {"type": "boolean", "enum": [True]}})]}
@@ -43,7 +48,7 @@ def owed(brief: Brief) -> dict[str, Schema]:
 
 
 def _node_options(brief: Brief) -> Schema:
-    options: Schema = {}
+    options: Schema = {"goal": _TEXT, "needs": _list(_ID, 8)}
     if inputs := on_offer(brief):
         options["inputs"] = _object({}, {name: _one_of([source]) for name, source in inputs.items()})
     if owed(brief):
@@ -94,7 +99,7 @@ def _strict(schema: Schema) -> Schema:
     if schema.get("type") == "array":
         return {"type": "array", "items": _strict(schema["items"])}
     if schema.get("type") != "object":
-        kept = ("type", "enum") if schema.get("type") == "string" else ("type",)
+        kept = ("type", "enum") if schema.get("type") == "string" else ("type", "description")
         return {key: schema[key] for key in kept if key in schema}
     if "properties" not in schema:
         raise _OpenObject

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -95,13 +96,18 @@ def _check_values(value: object, depth: int) -> None:
 
 def _proposal(value: object, wanted: str) -> Repair | Bridge | Probe | GiveUp:
     kinds = (wanted, "probe", "give_up")
-    reply = _fields(value, ("reason", *kinds, *(["replaces"] if wanted == "nodes" else [])), "The reply")
+    reply = _fields(value, ("reason", *kinds, *(["replaces", "in_order"] if wanted == "nodes" else [])), "The reply")
     reason = trim(_text(reply, "reason", "The reply").strip(), 1000) if "reason" in reply else ""
     match [kind for kind in kinds if kind in reply]:
         case ["action"]:
             return Repair(reason, _action(_fields(reply["action"], _ACTION_KEYS, '"action"'), '"action"'))
         case ["nodes"]:
-            return Bridge(reason, _nodes(reply["nodes"]), _replaces(reply.get("replaces", [])))
+            nodes = _nodes(reply["nodes"])
+            if reply.get("in_order", True) is not True:
+                raise Refused('"in_order" must be true or false.')
+            return Bridge(
+                reason, _chained(nodes) if "in_order" in reply else nodes, _replaces(reply.get("replaces", []))
+            )
         case ["probe"]:
             return Probe(reason, _text(reply, "probe", "The reply"))
         case ["give_up"] if reply["give_up"] is True:
@@ -158,6 +164,14 @@ def _nodes(value: object) -> list[Node]:
     if len(value) > MAX_BRIDGE_NODES:
         raise Refused(f'"nodes" has {len(value)} items, and the most is {MAX_BRIDGE_NODES}.')
     return [_node(item, f"nodes[{index}]") for index, item in enumerate(value)]
+
+
+def _chained(nodes: list[Node]) -> list[Node]:
+    """Each node also needs the one before it."""
+    return nodes[:1] + [
+        node.model_copy(update={"needs": list(dict.fromkeys([*node.needs, before.id]))})
+        for before, node in pairwise(nodes)
+    ]
 
 
 def _node(value: object, where: str) -> Node:

@@ -88,7 +88,7 @@ async def test_the_schema_is_native_unless_strict_modes_cannot_express_it(model,
     for allow in (Allow(), Allow(tools=["fetch"])):
         await gateway.ask(request_for(brief(allow=allow), files=[], excerpts={}, max_tokens=10))
     native = model.requests[0]["response_format"]["json_schema"]
-    assert native["strict"] and native["schema"]["required"] == ["reason", "nodes", "give_up"]
+    assert native["strict"] and native["schema"]["required"] == ["reason", "in_order", "nodes", "give_up"]
     assert "json_schema" not in model.requests[1].get("response_format", {})
     assert '"enum": ["fetch"]' in model.prompts[1]
 
@@ -172,7 +172,7 @@ async def test_a_provider_gets_the_key_and_the_schema_once(model, connect, monke
     assert (type(fault), fault.curable) == (Unbilled, True)
     [(body, headers)] = seen
     assert KEY in json.dumps(headers)
-    assert '"required": ["reason", "nodes", "probe", "give_up"]' in json.dumps(body)
+    assert '"required": ["reason", "in_order", "nodes", "probe", "give_up"]' in json.dumps(body)
 
 
 async def test_calls_run_side_by_side(model, connect):

@@ -112,10 +112,18 @@ def test_a_plan_can_take_inputs_and_supply_the_outputs_that_are_owed():
     assert "$REPLAN_OUTPUT" in request(brief("plan", node=goal)).user
 
 
+@pytest.mark.parametrize("want", ["repair", "bridge", "plan"])
+def test_the_example_in_the_instructions_is_a_valid_reply(want):
+    system = request(brief(want)).system
+    example, end = json.JSONDecoder().raw_decode(system, system.index("{"))
+    assert fits(example, brief(want))
+    assert parse_reply(system[system.index("{") : end], cut_off=False, want=want).reason == example["reason"]
+
+
 def test_a_reply_in_the_strict_form_parses():
     schema = strict_form(request(brief(can_probe=True, replaceable=["link"], allow=Allow(network=True))).schema)
-    node = NODES["nodes"][0] | {"network": None}
-    reply = {"reason": "r", "nodes": [node], "replaces": None, "probe": None, "give_up": None}
+    node = NODES["nodes"][0] | {"goal": None, "network": None}
+    reply = {"reason": "r", "in_order": None, "nodes": [node], "replaces": None, "probe": None, "give_up": None}
     Draft202012Validator(schema).validate(reply)
     assert schema["type"] == "object" and schema["required"] == list(reply)
     assert parse_reply(json.dumps(reply), cut_off=False, want="bridge").nodes == [Node(id="lib", run="make")]

@@ -35,6 +35,12 @@ def test_the_empty_keys_of_a_strict_mode_are_ignored():
     assert [each.plain() for each in bridge.nodes] == [NODE | {"ensures": [{"file": "a"}]}]
 
 
+@pytest.mark.parametrize(("in_order", "needs"), [(True, [[], ["a"], ["a", "b"]]), (False, [[], [], ["a"]])])
+def test_nodes_in_order_each_need_the_one_before(in_order, needs):
+    nodes = [NODE | {"id": "a"}, NODE | {"id": "b"}, NODE | {"id": "c", "needs": ["a"]}]
+    assert [node.needs for node in parse({"in_order": in_order, "nodes": nodes}, "plan").nodes] == needs
+
+
 def test_an_empty_file_can_be_written():
     assert parse({"action": {"write": "a", "text": ""}}).action == {"write": "a", "text": ""}
 
