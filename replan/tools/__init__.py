@@ -1,0 +1,1 @@
+"""Python functions and MCP tools that a node can call."""
