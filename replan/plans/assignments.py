@@ -10,7 +10,7 @@ from replan.plans.files import Tree
 from replan.plans.permissions import Permissions
 from replan.plans.records import Amounts, Author, EffectRecord, Json, NodeRecord, Setup
 from replan.plans.run import Run
-from replan.plans.task import Node, Task
+from replan.plans.task import Allow, Node, Task
 
 
 class Assignment(Struct, frozen=True):
@@ -34,10 +34,10 @@ class Assignment(Struct, frozen=True):
     left: Amounts = {}
 
 
-def _permissions(run: Run) -> Permissions:
-    authored = (run.planned(id) for id, definition in run.definitions.items() if definition.author != "model")
-    checks = [check for node in authored for check in [*node.requires, *node.ensures]]
-    return Permissions(run.task, [*run.task.invariants, *checks])
+def _confined(node: Node, allow: Allow) -> Node:
+    """A repair does not inherit the network or the secrets that the author's action had."""
+    secrets = [name for name in node.secrets if name in allow.secrets]
+    return node.model_copy(update={"network": node.network and allow.network, "secrets": secrets})
 
 
 def _given_outputs(run: Run, id: str) -> Json | None:
@@ -69,7 +69,7 @@ def prepare(run: Run, id: str) -> Assignment | None:
     left: Amounts = {}
     if author == "model" or record.step in ("ask", "probe"):
         served = run.served(id)
-        permissions, mending = _permissions(run), run.planned(served) if served else Node(id=id)
+        permissions, mending = run.permissions, run.planned(served) if served else Node(id=id)
         if record.step == "ask":
             brief = dialogue.brief(run, id, permissions.writable(mending))
             left = {name: budgets.left(run, id, name) for name in ("tokens", "usd")}
@@ -78,7 +78,7 @@ def prepare(run: Run, id: str) -> Assignment | None:
         claim,
         run.setup,
         run.task,
-        node,
+        _confined(node, run.task.allow) if author == "model" else node,
         run.nodes[id],
         author,
         run.definitions[id].author,

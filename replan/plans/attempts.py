@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from replan.plans import cascade, effects, escalations, expansion, recovery, waits
 from replan.plans.claims import IDLE, Claim, assign, check
-from replan.plans.conflicts import conflict
+from replan.plans.conflicts import conflict, layers_under
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
 from replan.plans.records import Delta, Failure, Quarantined
@@ -94,8 +94,9 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
 
 def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
     record, node, author = run.nodes[id], run.node(id), run.author(id)
+    layers = layers_under(run, delta.writes)
     try:
-        if delta.writes and (clash := conflict(run, id, delta.writes)):
+        if layers and (clash := conflict(run, id, layers)):
             raise Refused(clash)
         copies = expansion.drafts(run, id, delta.outputs)
     except Refused as refusal:
@@ -119,6 +120,7 @@ def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
         "verify",
         **IDLE,
         delta=delta,
+        layers=layers,
         ended_at=run.now,
         tainted=record.tainted or author == "model",
         effects=run.seq if node.outside and node.for_each is None else record.effects,

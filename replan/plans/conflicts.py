@@ -1,4 +1,8 @@
-"""Two nodes, neither below the other, may not leave one path different. That is what makes a join well defined."""
+"""Two nodes, neither below the other, may not leave one path different. That is what makes a join well defined.
+
+So the writers of a path lie in layers. Those of one layer left the same content, and each comes after all of the layer
+beneath. A new writer is compared with one layer only, however often the path has been rewritten.
+"""
 
 from collections.abc import Iterable
 
@@ -20,18 +24,39 @@ def writes_of(changes: Iterable[Change]) -> dict[str, str]:
     return writes
 
 
-def conflict(run: Run, id: str, writes: dict[str, str]) -> str | None:
-    rivals: dict[str, str] = {}
-    for path, fingerprint in writes.items():
-        for other, nodes in run.writers.get(path, {}).items():
-            if other != fingerprint:
-                rivals |= dict.fromkeys(nodes, path)
+def _top(run: Run, path: str) -> tuple[int, str | None]:
+    """How many layers a path has, and what the last one left there."""
+    layers = run.writers.get(path)
+    if not layers:
+        return 0, None
+    delta = run.nodes[next(iter(layers[len(layers)]))].delta
+    assert delta
+    return len(layers), delta.writes[path]
+
+
+def layers_under(run: Run, writes: dict[str, str]) -> dict[str, int]:
+    """How many layers each of these writes would lie on, where that is any."""
+    tops = ((path, *_top(run, path)) for path in writes)
+    return {path: under for path, count, last in tops if (under := count - (last == writes[path]))}
+
+
+def conflict(run: Run, id: str, layers: dict[str, int]) -> str | None:
+    """Why a node cannot go on these layers. It must come after all who wrote each, or after one who has done so."""
+    owed = {path: len(run.writers[path][under]) for path, under in layers.items()}
+    seen: set[str] = set()
     ancestors = run.ancestors(id)
-    while rivals and (ancestor := next(ancestors, None)):
-        rivals.pop(ancestor, None)
-    if not rivals:
+    while owed and (ancestor := next(ancestors, None)):
+        seen.add(ancestor)
+        record = run.nodes[ancestor]
+        for path in owed.keys() & record.delta.writes.keys() if record.delta else ():
+            layer = record.layers.get(path, 0) + 1
+            owed[path] -= layer == layers[path]
+            if layer > layers[path] or not owed[path]:
+                del owed[path]
+    if not owed:
         return None
-    rival, path = min(rivals.items())
+    path = min(owed)
+    rival = min(node for node in run.writers[path][layers[path]] if node not in seen)
     return (
         f'"{id}" and "{rival}" both change {path.removeprefix(WORKSPACE + "/")}, and neither comes after the other. '
         "Make one need the other, or have them write different files."

@@ -12,7 +12,7 @@ from replan.plans.records import Amounts, Json, Mending, Reason
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.run import Run
 from replan.plans.task import Node
-from replan.plans.validation import source
+from replan.plans.validation import check_node, source
 
 MAX_REFUSALS = 2
 _NEIGHBOURS = 4
@@ -85,7 +85,7 @@ def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **
         reply = parse_reply(text, cut_off=cut_off, want=mending.want)
         _follow(run, id, reply)
     except Refused as refusal:
-        stale = isinstance(reply, Bridge) and mending.revision != run.header.revision
+        stale = isinstance(reply, Bridge) and _is_stale(run, reply, mending.revision)
         run.emit("reply.refused", id, why=str(refusal), stale=stale or None)
         if stale:  # another splice may be the cause, so the model is asked afresh
             assign(run, id, step="ask")
@@ -93,6 +93,13 @@ def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **
             assign(run, id, step="ask", mending=replace(mending, refusals=(*mending.refusals, str(refusal))))
         else:
             _give_up(run, id, f"The model's replies were refused, the last because: {refusal}")
+
+
+def _is_stale(run: Run, bridge: Bridge, asked_at: int) -> bool:
+    """Whether a splice since the call has touched a node that the bridge names. Each splice excuses one reply."""
+    named = {*bridge.replaces, *(node.id for node in bridge.nodes)}
+    since = (run.revisions[str(number + 1)] for number in range(asked_at, run.header.revision))
+    return any(named.intersection([*revision.added, *revision.removed, *revision.changed]) for revision in since)
 
 
 def _follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp) -> None:
@@ -118,6 +125,7 @@ def _follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp) -> None:
 
 
 def _check_repair(run: Run, id: str, node: Node) -> None:
+    check_node(node)
     if node.tool:
         splice.check_allowed(Node(id=id).with_action(node.action), run.task.allow)
         if binding.bind(node, run.setup.tools, run.definitions[id].given).outside:

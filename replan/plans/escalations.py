@@ -69,6 +69,7 @@ def ask(
         resume=resume,
         proposal=proposal,
         proof=_proof(run, id) | facts,
+        position=run.seq + 1,
     )
     run.escalations.put(name, escalation)
     run.emit("escalation.opened", id, escalation=name, reason=reason, message=message, proposal=proposal)

@@ -37,7 +37,7 @@ def is_judged(run: Run, id: str, without: Collection[str] = ()) -> bool:
 def pinned_on_its_face(run: Run, id: str) -> bool | None:
     """Whether a node is pinned, or None if that turns on whether its strong checks are false on its view."""
     node = run.planned(id)
-    if always_pinned(node):
+    if always_pinned(node) or node.for_each is not None:
         return True
     if run.definitions[id].author == "model" or consent(run, id) or node.kind is None:
         return False

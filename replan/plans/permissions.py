@@ -30,8 +30,8 @@ _TO_PRIVATE = "links to private files"
 
 
 def always_pinned(node: Node) -> bool:
-    """Whether no model may rewrite or remove it. A tool counts as an outside effect until its effect is filled in."""
-    return node.kind in ("approve", "wait") or node.outside or (node.tool is not None and node.effect is None)
+    """Whether no model may rewrite or remove it. A tool node must have been bound, which fills in its effect."""
+    return node.kind in ("approve", "wait") or node.outside
 
 
 @lru_cache(maxsize=256)

@@ -160,6 +160,7 @@ class NodeRecord(Record, frozen=True):
     # Its latest attempt.
     view: Tree | None = None
     delta: Delta | None = None
+    layers: dict[str, int] = {}  # for each path that it rewrote, how many different contents came before
     started_at: float | None = None
     ended_at: float | None = None
     tainted: bool = False  # it, or an ancestor, is model-written
@@ -212,6 +213,7 @@ class Escalation(Record, frozen=True):
     proposal: Json | None = None
     proof: Json = {}
     outcome: str | None = None
+    position: int = 0  # in the trail
 
 
 class Quarantined(Record, frozen=True):

@@ -5,7 +5,7 @@ with its events, in one statement, or rolls it back. The indexes follow the rows
 """
 
 import hashlib
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from replan.plans import lifecycle
 from replan.plans.lifecycle import BLOCKING, SETTLED, Move
+from replan.plans.permissions import Permissions
 from replan.plans.records import (
     Author,
     Definition,
@@ -58,7 +59,9 @@ def _file(index: dict[Any, Names], name: str, old: object, new: object) -> None:
         if not index[old]:
             del index[old]
     if new:
-        index.setdefault(new, {})[name] = None
+        if new not in index:
+            index[new] = OrderedDict()  # a plain dict that is emptied from the front gets slow to look into
+        index[new][name] = None
 
 
 def _queue_of(record: NodeRecord) -> str | None:
@@ -95,21 +98,32 @@ class Run:
         self.due: dict[str, Names] = {}  # work that lacks only a ticket, by kind
         self.tickets: dict[int, Names] = {}
         self.listeners: dict[str, Names] = {}
-        self.writers: dict[str, dict[str, Names]] = {}  # path to fingerprint to nodes
+        self.writers: dict[str, dict[int, Names]] = {}  # path to layer, from 1, to verified nodes
         self.running: Names = {}
         self.timers: Names = {}
         self.revoked: Names = {}
         self.in_flight: Names = {}  # effects and undos between intent and result
         self.to_undo: Names = {}
+        self.undoing: Names = {}  # nodes whose undo is the step at hand
         self.open: Names = {}
         self.halts: Names = {}
         self.positions = 0
         self._parsed: dict[str, Node] = {}
+        self._permissions: Permissions | None = None
 
     @cached_property
     def task(self) -> Task:
         """The task, without its nodes."""
         return Task.model_validate(self.setup.task)
+
+    @property
+    def permissions(self) -> Permissions:
+        """What a model's actions may change, given the author's checks that are in the plan."""
+        if self._permissions is None:
+            nodes = (self.planned(id) for id, definition in self.definitions.items() if _is_authored(definition))
+            checks = [check for node in nodes for check in [*node.requires, *node.ensures]]
+            self._permissions = Permissions(self.task, [*self.task.invariants, *checks])
+        return self._permissions
 
     def planned(self, id: str) -> Node:
         """A node as the plan has it."""
@@ -189,6 +203,8 @@ class Run:
 
     def _index_definition(self, id: str, old: Definition | None, new: Definition | None) -> None:
         self._parsed.pop(id, None)
+        if _is_authored(old) != _is_authored(new):
+            self._permissions = None
         for parent in old.needs if old else ():
             del self.children[parent][id]
         unmet = blocked = 0
@@ -211,6 +227,7 @@ class Run:
                 for child in self.children[id]:
                     self.unmet[child] += unmet
                     self.blocked[child] += blocked
+        if old.delta or new.delta:
             self._index_writes(id, old, new)
         if (was := _queue_of(old)) != (now := _queue_of(new)):
             _file(self.due, id, was, now)
@@ -219,16 +236,17 @@ class Run:
         if old.event != new.event:
             _file(self.listeners, id, old.event, new.event)
         _mark(self.running, id, new.ticket and new.step == "run")
+        _mark(self.undoing, id, new.step == "undo")
         _mark(self.timers, id, new.until)
         _mark(self.revoked, id, new.revoked)
 
     def _index_writes(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
         if old.state == "verified" and old.delta:
-            for path, fingerprint in old.delta.writes.items():
-                _file(self.writers[path], id, fingerprint, None)
+            for path in old.delta.writes:
+                _file(self.writers[path], id, old.layers.get(path, 0) + 1, None)
         if new.state == "verified" and new.delta:
-            for path, fingerprint in new.delta.writes.items():
-                _file(self.writers.setdefault(path, {}), id, None, fingerprint)
+            for path in new.delta.writes:
+                _file(self.writers.setdefault(path, {}), id, None, new.layers.get(path, 0) + 1)
 
     def _index_effect(self, id: str, _: EffectRecord | None, new: EffectRecord | None) -> None:
         _mark(self.in_flight, id, new and new.status in ("intended", "undoing"))
@@ -237,6 +255,11 @@ class Run:
     def _index_escalation(self, id: str, _: Escalation | None, new: Escalation | None) -> None:
         _mark(self.open, id, new and new.open)
         _mark(self.halts, id, new and new.open and new.halts)
+
+
+def _is_authored(definition: Definition | None) -> bool:
+    """Whether it is in the task file. A copy runs the same commands as the node that it was made from."""
+    return definition is not None and definition.author != "model" and definition.copy_of is None
 
 
 def _list_source(definition: Definition | None) -> str | None:

@@ -13,7 +13,7 @@ from replan.plans.replies import Bridge
 from replan.plans.run import Run, walk
 from replan.plans.signatures import signature
 from replan.plans.task import MAX_NODES, Action, Allow, Check, Node
-from replan.plans.validation import check_id, order, source
+from replan.plans.validation import check_id, check_node, order, source
 
 
 class Splice(Struct, frozen=True):
@@ -116,6 +116,8 @@ def _supply(run: Run, placed: dict[str, Node], last: list[str], reference: str, 
     if not givers and len(last) > 1:
         raise Refused(f'The output "{name}" is owed. Declare it in the `outputs` of one of the last nodes.')
     node = placed[(givers or last)[0]]
+    if node.kind == "write":
+        raise Refused(f'The output "{name}" is owed, and a write gives none. Declare it in the `outputs` of a command.')
     offered = node.outputs.get(name, {}).get("type")
     if offered and promised.get("type") not in (None, offered) and (offered, promised["type"]) != ("integer", "number"):
         raise Refused(f'The output "{name}" must have the type {promised["type"]}, not {offered}.')
@@ -148,7 +150,12 @@ def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
         owner, name = source(reference)
         has_one = owner == failed and failed in kept and name in run.definitions[failed].supplied
         if supplier := _supply(run, placed, last, reference, optional=has_one):
+            if supplier in suppliers.values():
+                raise Refused(f'Two of the replaced nodes owe an output "{name}". Leave "{owner}" out of `replaces`.')
             suppliers[reference] = supplier
+
+    for node in placed.values():
+        check_node(node)
 
     moved = [id for id in kept if id == failed or any(need in removed for need in run.definitions[id].needs)]
     needs = {id: _rerouted(run, failed, id, removed, last) for id in moved}

@@ -7,6 +7,7 @@ from replan.plans.errors import Refused
 from replan.plans.records import ENDED, Json, Kept
 from replan.plans.run import Run
 from replan.plans.task import INVARIANTS
+from replan.plans.validation import check_node
 
 
 def require_live(run: Run, advice: str = "") -> None:
@@ -41,6 +42,7 @@ def check_action(run: Run, id: str, action: Json) -> None:
     node = run.node(id)
     if node.kind in ("approve", "wait") or node.for_each is not None:
         raise Refused(f'"{id}" has no action that could be replaced.')
+    check_node(node.with_action(action))
     if binding.bind(node.with_action(action), run.setup.tools, run.definitions[id].given).outside != node.outside:
         raise Refused(f'That tool has an outside effect, and "{id}" has none.')
 

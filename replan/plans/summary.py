@@ -106,7 +106,7 @@ def summarize(run: Run, *, nodes: bool = True) -> Json:
             for mark, entry in sorted(run.quarantine.items())
         ],
         "escalations": [
-            escalation_summary(*item) for item in sorted(run.escalations.items(), key=lambda item: item[1].at)
+            escalation_summary(*item) for item in sorted(run.escalations.items(), key=lambda item: item[1].position)
         ],
         "revisions": to_builtins(sorted(run.revisions.values(), key=lambda revision: revision.number)),
     }

@@ -11,7 +11,7 @@ from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
 from replan.plans.values import fill_paths
 
-__all__ = ["TOO_LARGE", "TOO_MANY_NODES", "check_id", "explain", "order", "problems", "source", "validate"]
+__all__ = ["TOO_LARGE", "TOO_MANY_NODES", "check_id", "check_node", "explain", "order", "problems", "source", "validate"]
 
 MAX_ID = 128
 TOO_MANY_NODES = f"the plan has more than {MAX_NODES:,} nodes, which is the limit. Split it into several tasks."
@@ -33,6 +33,12 @@ def check_id(id: str) -> None:
         raise Refused(
             f"the id {quoted(id)} is not valid. Use 1 to {MAX_ID} characters, with no space, and no - or . first."
         )
+
+
+def check_node(node: Node) -> None:
+    """Raises Refused unless a node that is not from a task file keeps the rules for one that is."""
+    for _, what in _of_node(node):
+        raise Refused(f"Node {quoted(node.id)} {what}")
 
 
 def order(needs: Mapping[str, Sequence[str]]) -> list[str]:

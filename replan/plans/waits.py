@@ -106,7 +106,9 @@ def _check_expected(run: Run, name: str, payload: Json) -> None:
 def refuse(run: Run, id: str, why: str) -> None:
     """A rejection, or an approval that expired: no model is asked to find a way round it."""
     withdraw(run, id, "expired")
-    run.move(id, "fail", delta=None, ended_at=run.now)
+    if run.nodes[id].state != "failed":  # as an interrupted effect is, until it has been signed off
+        run.move(id, "fail")
+    run.set(id, delta=None, ended_at=run.now)
     run.emit("node.failed", id, attempt=run.nodes[id].attempts, failure=Failure("precondition", why))
     if target := optional_target(run, id):
         cascade.skip(run, target, why)

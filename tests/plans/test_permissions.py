@@ -170,9 +170,9 @@ def test_a_refusal_is_short_and_storable_whatever_the_paths():
 
 
 def test_approvals_waits_and_effects_are_always_pinned():
-    pinned = [{"approve": "q"}, {"wait": 1}, {"run": "x", "effect": "irreversible"}, {"tool": "t"}]
-    free = [{}, {"run": "x"}, {"tool": "t", "effect": "none"}]
-    assert [always_pinned(Node(id="a", **keys)) for keys in pinned + free] == [True] * 4 + [False] * 3
+    pinned = [{"approve": "q"}, {"wait": 1}, {"run": "x", "effect": "irreversible"}]
+    free = [{}, {"run": "x"}, {"tool": "t"}, {"tool": "t", "effect": "none"}]
+    assert [always_pinned(Node(id="a", **keys)) for keys in pinned + free] == [True] * 3 + [False] * 4
 
 
 def test_no_text_before_it_hides_a_script_or_breaks_the_reader():
