@@ -31,6 +31,7 @@ class _Session:
         self.client: Client | None = None
         self.error: BaseException = ConnectionError("the connection was closed")
         self.settled = asyncio.Event()
+        self.calls = 0  # in flight
         # Unlike a task's cancellation, a scope's lets the client finish ending the server's process.
         self.scope = anyio.CancelScope(deadline=anyio.current_time() + CONNECT_SECONDS)
         self.task = asyncio.create_task(self._live(connection))
@@ -58,19 +59,35 @@ class Connection:
         self.file = file
         self._mask = mask
         self._session: _Session | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._open: dict[asyncio.Task[None], _Session] = {}
         self._closed = False
 
-    async def ready(self) -> Client:
-        """A client whose server has just answered.
+    @asynccontextmanager
+    async def ready(self, patience: float) -> AsyncIterator[Client]:
+        """A client whose server has just answered. Raises NotSent if there is none within `patience` seconds."""
+        try:
+            async with asyncio.timeout(patience):
+                session, client = await self._answering()
+        except TimeoutError:
+            raise self.unreachable(TimeoutError("it did not answer")) from None
+        session.calls += 1
+        try:
+            yield client
+        finally:
+            session.calls -= 1
+            if session is not self._session:
+                self._drop(session)
+
+    async def _answering(self) -> tuple[_Session, Client]:
+        """The session in use if it still works, or else a new one.
 
         A call is never repeated, so a server that died or forgot us has to be found out by a harmless request first.
         """
-        if (session := self._session) and session.client:
+        if (session := self._session) and (client := session.client):
             with suppress(Exception):
-                client = session.client
                 await client.list_tools()
-                return client
+                if session is self._session:
+                    return session, client
             self._drop(session)
         elif session and session.settled.is_set():
             self._drop(session)
@@ -78,20 +95,20 @@ class Connection:
             raise self.unreachable(ConnectionError("the worker is stopping"))
         if self._session is None:
             self._session = _Session(self)
-            self._tasks.add(self._session.task)
-            self._session.task.add_done_callback(self._tasks.discard)
+            self._open[self._session.task] = self._session
+            self._session.task.add_done_callback(self._open.pop)
         session = self._session
         await session.settled.wait()
         if session.client is None:
             raise self.unreachable(session.error)
-        return session.client
+        return session, session.client
 
     async def close(self) -> None:
         self._closed = True
-        if self._session:
-            self._drop(self._session)
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+        for session in self._open.values():
+            session.scope.cancel()
+        if self._open:
+            await asyncio.wait(self._open)
 
     def unreachable(self, error: BaseException) -> NotSent:
         while isinstance(error, BaseExceptionGroup):
@@ -124,7 +141,9 @@ class Connection:
                     yield client
 
     def _drop(self, session: _Session) -> None:
-        session.scope.cancel()
+        """Its calls may finish first: one refused request must not leave the outcome of the others unknown."""
+        if not session.calls:
+            session.scope.cancel()
         if self._session is session:
             self._session = None
 

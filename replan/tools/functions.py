@@ -1,11 +1,12 @@
 """Registered Python functions: finding them, describing them and calling them."""
 
+import asyncio
 import copy
 import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, get_type_hints
@@ -55,13 +56,12 @@ class FunctionTool:
         for name in self._contexts:
             given[name] = _copy(context)
         if self.ends_with_call:
-            value = await self._function(**given)
+            value = self._function(**given)
         else:
-            value, raised = await self._threads.run(partial(self._function, **given))
-            if raised is not None:
-                raise raised
-            if inspect.iscoroutine(value):  # an async function under a plain decorator
-                value = await value
+            value = _unpack(*await self._threads.run(partial(self._function, **given)))
+        if inspect.iscoroutine(value):  # also true of an async function under a plain decorator
+            # A task of its own keeps a tool's cancel scopes and context variables from the caller's, at some cost.
+            value = await value if self.spec.quick else _unpack(*await asyncio.create_task(_caught(value)))
         return None if value is None else _plain(value)
 
 
@@ -127,7 +127,8 @@ def _adapter(name: str, parameters: list[inspect.Parameter]) -> TypeAdapter[Json
     collect.__annotations__ = {each.name: each.annotation for each in parameters}
     vars(collect)["__signature__"] = inspect.Signature(parameters)
     # Pydantic shortens the values that it quotes, and half a secret can no longer be masked.
-    return TypeAdapter(collect, config=ConfigDict(hide_input_in_errors=True))
+    config = ConfigDict(hide_input_in_errors=True)
+    return TypeAdapter(collect, config=config)  # type: ignore[arg-type]  # it takes functions too
 
 
 def _copy(context: ToolContext) -> ToolContext:
@@ -136,6 +137,22 @@ def _copy(context: ToolContext) -> ToolContext:
         copy.deepcopy(dict(values)) for values in (context.params, context.inputs, context.secrets, context.outputs)
     )
     return ToolContext(context.run, context.node, context.key, params, inputs, secrets, outputs)
+
+
+async def _caught(call: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    """A SystemExit that left its task would stop the event loop."""
+    try:
+        return await call, None
+    except BaseException as error:
+        return None, error
+
+
+def _unpack(value: Any, error: BaseException | None) -> Any:
+    if isinstance(error, StopIteration):  # which Python would pass on as a RuntimeError
+        raise Failed("raised StopIteration", "".join(traceback.format_exception(error)))
+    if error is not None:
+        raise error
+    return value
 
 
 def _plain(value: object) -> Any:

@@ -48,13 +48,10 @@ class RemoteTool:
         # Giving up ahead of the deadline tells a server that is out of reach from a tool that is slow.
         patience = 0.9 * (deadline - asyncio.get_running_loop().time())
         try:
-            client = await asyncio.wait_for(self._connection.ready(), patience)
-        except TimeoutError:
-            raise self._connection.unreachable(TimeoutError("it did not answer")) from None
-        try:
             # The session sends a request once; the client's own `call_tool` may send it again.
             meta = cast(types.RequestParamsMeta, {KEY: context.key})
-            result = await client.session.call_tool(self._name, arguments, meta=meta)
+            async with self._connection.ready(patience) as client:
+                result = await client.session.call_tool(self._name, arguments, meta=meta)
         except (ConnectionClosedError, SessionNotFoundError):
             raise Fault(
                 f'The MCP server "{self._connection.name}" went away during a call to "{self.spec.name}", '
@@ -89,8 +86,7 @@ async def discover(file: Path, settings: Settings, resources: AsyncExitStack) ->
 
 async def _tools_of(connection: Connection) -> list[RemoteTool]:
     try:
-        async with asyncio.timeout(2 * CONNECT_SECONDS):
-            client = await connection.ready()
+        async with connection.ready(CONNECT_SECONDS) as client, asyncio.timeout(CONNECT_SECONDS):
             page = await client.list_tools()
             tools = list(page.tools)
             while page.next_cursor:

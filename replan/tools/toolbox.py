@@ -76,6 +76,8 @@ class Toolbox:
         cancels = task.cancelling()
         deadline = task.get_loop().time() + timeout
         timer = asyncio.timeout_at(deadline)
+        # Before Python 3.13, a failed TaskGroup leaves its task marked as cancelled, and a quick tool shares ours.
+        mark_is_true = not tool.spec.quick
         try:
             async with timer:
                 value = await tool.call(arguments, context, deadline)
@@ -86,8 +88,9 @@ class Toolbox:
             outcome = _failure(name, failed.what, failed.log)
         except BaseException as error:  # even SystemExit, which is the tool's affair and not the worker's
             outcome = _failure(name, f"raised {type(error).__name__}", traceback.format_exc())
+            mark_is_true |= isinstance(error, asyncio.CancelledError)
         # Ask the task and the timer, not the exception: a tool may swallow a cancellation, or raise its own.
-        if task.cancelling() > cancels:
+        if mark_is_true and task.cancelling() > cancels:
             raise asyncio.CancelledError
         return _failure(name, f"timed out after {timeout:g} s", outcome.log) if timer.expired() else outcome
 
