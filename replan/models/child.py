@@ -73,7 +73,7 @@ def _download(say: Say) -> str:
     import httpx2
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-    from tqdm import tqdm
+    from tqdm.auto import tqdm
 
     text = f"Downloading the local model {REPOSITORY} ({_gb(DOWNLOAD_BYTES)}, once)"
     say(Status(text, 0.0))

@@ -37,12 +37,12 @@ _EXAMPLES = {
         "action": {"run": "pdftotext -f 7 book.pdf end.txt"},
     },
     "bridge": {
-        "reason": "The error says that it looks for the file out/logo.png. That can be made from art/logo.svg.",
+        "reason": "out/logo.png is missing. It can be made from art/logo.svg.",
         "in_order": True,
         "nodes": [{"id": "make_logo", "run": "rsvg-convert art/logo.svg -o out/logo.png"}],
     },
     "plan": {
-        "reason": "The art is an SVG, so render it into a new folder, run identify on it and keep the first line.",
+        "reason": "Tools: mkdir for the new folder, rsvg-convert to render, identify and head to measure.",
         "in_order": True,
         "nodes": [
             {"id": "render", "run": "mkdir -p out && rsvg-convert logo.svg -o out/logo.png"},
@@ -173,8 +173,8 @@ def _history(brief: Brief) -> Iterator[str]:
 def _question(brief: Brief) -> str:
     return {
         "repair": "What must change in the action? Give all of it, corrected.",
-        "bridge": "By the error, exactly which file is missing or wrong, and how can it be made from these files?",
-        "plan": "Which commands do the whole task on these files?",
+        "bridge": "By the error, what is missing, and from which of these files can it be made?",
+        "plan": "Which standard tools and commands do the whole task on these files?",
     }[brief.want]
 
 

@@ -26,7 +26,8 @@ def reply_schema(brief: Brief, tools: Sequence[str]) -> Schema:
     if brief.want == "repair":
         replies = [_object(reason | {"action": {"anyOf": [_object(action) for action in actions]}})]
     else:
-        node = {"anyOf": [_object({"id": _ID} | action, _node_options(brief)) for action in actions]}
+        name = {"id": _ID | {"description": "Not yet in the plan."}}
+        node = {"anyOf": [_object(name | action, _node_options(brief)) for action in actions]}
         bridge = reason | {"in_order": _IN_ORDER, "nodes": _list(node, MAX_BRIDGE_NODES) | {"minItems": 1}}
         ids = brief.replaceable[:MAX_OFFERED]
         replies = [_object(bridge, {"replaces": _list(_one_of(ids), len(ids))} if ids else {})]
@@ -48,7 +49,7 @@ def owed(brief: Brief) -> dict[str, Schema]:
 
 
 def _node_options(brief: Brief) -> Schema:
-    options: Schema = {"goal": _TEXT, "needs": _list(_ID, 8)}
+    options: Schema = {"goal": _TEXT, "needs": _list(_ID | {"description": "A new step."}, 8)}
     if inputs := on_offer(brief):
         options["inputs"] = _object({}, {name: _one_of([source]) for name, source in inputs.items()})
     if owed(brief):
@@ -99,7 +100,7 @@ def _strict(schema: Schema) -> Schema:
     if schema.get("type") == "array":
         return {"type": "array", "items": _strict(schema["items"])}
     if schema.get("type") != "object":
-        kept = ("type", "enum") if schema.get("type") == "string" else ("type", "description")
+        kept = ("type", "description", "enum") if schema.get("type") == "string" else ("type", "description")
         return {key: schema[key] for key in kept if key in schema}
     if "properties" not in schema:
         raise _OpenObject
