@@ -57,7 +57,7 @@ def _sources(run: Run, id: str) -> list[Tree]:
 def prepare(run: Run, id: str) -> Assignment | None:
     """A claimed node's assignment. One that needs no look at its view first is started by the same commit."""
     record, node = run.nodes[id], attempts.subject(run, id)
-    claim, author = Claim(id, record.ticket, record.take), run.author(id)
+    claim, author = Claim(id, record.ticket, record.take, record.since), run.author(id)
     effect, undo = run.effects.get(id), record.step == "undo"
     sources, started = [] if undo else _sources(run, id), None
     if record.step == "run" and len(sources) == 1 and not node.requires and not node.outside:

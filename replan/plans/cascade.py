@@ -14,7 +14,8 @@ def references(run: Run, id: str) -> Iterator[str]:
     definition = run.definitions[id]
     yield from definition.spec.get("inputs", {}).values()
     yield from definition.supplied.values()
-    if isinstance(items := definition.spec.get("for_each"), str):
+    loop = run.definitions[definition.copy_of] if definition.copy_of else definition
+    if isinstance(items := loop.spec.get("for_each"), str):
         yield items
 
 
@@ -57,9 +58,8 @@ def unlock(run: Run, candidates: Iterable[str]) -> None:
     for id in queue:
         if run.unmet[id] or run.nodes[id].state != "pending":
             continue
-        lacking = [name for name in references(run, id) if run.nodes[source(name)[0]].state == "skipped"]
-        if lacking:
-            _skip_one(run, id, f"It takes {lacking[0]}, which was skipped.")
+        if lacking := [name for name in references(run, id) if run.nodes[source(name)[0]].state == "skipped"]:
+            _skip_with_bridges(run, id, f"It takes {lacking[0]}, which was skipped.")
             queue.extend(run.children[id])
             continue
         above = [run.nodes[parent] for parent in parents(run, id)]
@@ -117,11 +117,17 @@ def _skip_one(run: Run, id: str, why: str) -> None:
     run.emit("node.skipped", id, why=why)
 
 
-def skip(run: Run, id: str, why: str) -> None:
-    """Go on without a node. The bridges that led to it go too, as its checks will never judge them."""
-    bridges = [node for node in run.in_order(run.bridges.get(id, ())) if run.nodes[node].state != "skipped"]
+def _skip_with_bridges(run: Run, id: str, why: str) -> list[str]:
+    """The bridges that led to a node go with it, as its checks will never judge them."""
+    serving = run.in_order(run.bridges.get(id, ())) if run.served(id) == id else []
+    bridges = [node for node in serving if run.nodes[node].state != "skipped"]
     for node in bridges:
         _skip_one(run, node, f'It led to "{id}", which was skipped.')
     _skip_one(run, id, why)
-    for node in [*bridges, id]:
+    return [*bridges, id]
+
+
+def skip(run: Run, id: str, why: str) -> None:
+    """Go on without a node."""
+    for node in _skip_with_bridges(run, id, why):
         release_children(run, node)

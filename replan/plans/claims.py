@@ -1,7 +1,8 @@
 """Who may write for a node.
 
 Work gets a ticket when it is dispatched, and a worker takes the ticket. A worker that takes it over from a dead one
-raises its `take`. A claim is good only while both numbers are the node's, so a stale worker never writes.
+raises its `take`. A lane may come back to a node after a revoke, so a claim also has its place in the trail.
+A claim is good only while all three numbers are the node's, so a stale worker never writes.
 """
 
 from typing import Any
@@ -19,6 +20,7 @@ class Claim(Struct, frozen=True):
     node: str
     ticket: int
     take: int
+    since: int = 0
 
 
 class Stale(Exception):
@@ -27,7 +29,7 @@ class Stale(Exception):
 
 def holds(run: Run, claim: Claim, *, even_void: bool = False) -> bool:
     record = run.nodes.get(claim.node)
-    if record is None or (record.ticket, record.take) != (claim.ticket, claim.take):
+    if record is None or (record.ticket, record.take, record.since) != (claim.ticket, claim.take, claim.since):
         return False
     return even_void or not record.void
 

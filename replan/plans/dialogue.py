@@ -30,7 +30,7 @@ def brief(run: Run, id: str, writable: list[str]) -> Brief:
     sources = [source(reference)[0] for reference in node.inputs.values()]
     frontier = islice(dict.fromkeys([*sources, *cascade.parents(run, id)]), _NEIGHBOURS)
     near = list(islice(run.descendants(id), 2 * _NEIGHBOURS))
-    replaceable = [name for name in [id, *near] if splice.is_removable(run, name)]
+    replaceable = [name for name in [id, *near] if splice.is_removable(run, name, id)]
     if node.kind and not recovery.is_pinned(run, id) and id not in replaceable:
         replaceable.insert(0, id)
     local = mending.want == "repair"

@@ -69,8 +69,8 @@ def advance(run: Run) -> None:
     if run.to_undo:
         if run.header.ending and run.in_flight:
             return
-        if not any(run.nodes[id].step == "undo" or run.nodes[id].escalation for id in run.to_undo):
-            id = max(run.to_undo, key=lambda id: run.effects[id].position)
+        if not run.undoing and not run.failed_undos:
+            id = run.to_undo.first()
             until = over_at(run, id)
             note = "Its undo waits until the last attempt has surely ended." if until else None
             run.set(id, step="undo", until=until, note=note)

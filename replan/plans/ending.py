@@ -11,16 +11,22 @@ _NEVER_SKIPPED: tuple[Reason, ...] = ("invariant", "outcome_unknown", "fault")
 """These say nothing about whether an optional node can be done, and a person has to know of them."""
 
 
-def end(run: Run, status: Status, reason: str, *, undo: bool = False) -> None:
-    """Start the end. Only a cancel stops an effect in flight; the status is final once effects are at rest."""
-    run.update(ending=run.header.ending or status, reason=run.header.reason or reason)
-    for id in list(run.nodes):
-        if id not in run.to_undo and (status == "cancelled" or id not in run.in_flight):
+def stop_work(run: Run, status: Status) -> None:
+    """Undos go on, and only a cancel stops an effect in flight."""
+    for id, record in list(run.nodes.items()):
+        undoing = id in run.to_undo and (record.step == "undo" or record.escalation in run.failed_undos)
+        if not undoing and (status == "cancelled" or id not in run.in_flight):
             withdraw(run, id, status)
-    for name in list(run.open):
-        if run.escalations[name].reason != "undo_failed":
-            escalations.close(run, name, status)
-    if undo or run.task.on_failure == "undo":
+    for name in [name for name in run.open if name not in run.failed_undos]:
+        escalations.close(run, name, status)
+
+
+def end(run: Run, status: Status, reason: str, *, undo: bool = False) -> None:
+    """Start the end. The status is final once effects are at rest."""
+    first = run.header.ending is None
+    run.update(ending=run.header.ending or status, reason=run.header.reason or reason)
+    stop_work(run, status)
+    if undo or (first and run.task.on_failure == "undo"):
         effects.call_for_undo(run, list(run.effects))
 
 

@@ -9,7 +9,7 @@ from replan.plans import budgets, effects, interruptions
 from replan.plans.assignments import Assignment, prepare
 from replan.plans.attempts import may_start
 from replan.plans.claims import Claim, assign
-from replan.plans.ending import end, escalate
+from replan.plans.ending import end, escalate, stop_work
 from replan.plans.records import ENDED, Status
 from replan.plans.run import Run
 from replan.plans.task import ACCEPT
@@ -76,6 +76,11 @@ def _can_move(run: Run) -> bool:
     )
 
 
+def _is_late(run: Run) -> bool:
+    deadline = budgets.deadline(run)
+    return deadline is not None and deadline <= run.now
+
+
 def _status(run: Run) -> Status:
     header = run.header
     if header.ending:
@@ -94,7 +99,7 @@ def settle(run: Run) -> None:
     if not run.header.ending:
         if run.nodes[ACCEPT].state == "verified":
             run.update(ending="accepted")
-        elif not run.halts and (deadline := budgets.deadline(run)) and deadline <= run.now and _can_move(run):
+        elif not run.halts and _is_late(run) and (_can_move(run) or run.listeners):
             escalate(run, None, "budget", "The run's time is spent. `grant time=10m` adds more.")
     if run.header.doomed and not run.header.ending:
         effects.advance(run)
@@ -104,7 +109,7 @@ def settle(run: Run) -> None:
     _dispatch(run)
     if (status := _status(run)) != run.header.status:
         if status in ENDED and status != "accepted":
-            end(run, status, "")  # whatever an effect that ended late has unlocked
+            stop_work(run, status)  # whatever an effect that ended late has unlocked
         run.update(status=status)
         accepted = run.nodes[ACCEPT].delta if status == "accepted" else None
         run.emit(f"run.{status}", reason=run.header.reason or None, tree=accepted and accepted.tree)
@@ -114,7 +119,7 @@ def settle(run: Run) -> None:
 
 def wake_at(run: Run) -> float | None:
     """When `tick` and `settle` next have something to do."""
-    times = [until for id in run.timers if (until := run.nodes[id].until)]
+    times = [run.timers[run.timers.first()]] if run.timers else []
     if (deadline := budgets.deadline(run)) and deadline > run.now and not run.header.ending:
         times.append(deadline)
     return min(times, default=None)
@@ -124,7 +129,7 @@ def _claim(run: Run, ids: Iterable[str], ticket: int, holder: Holder) -> list[As
     assignments = []
     for id in ids:
         if run.nodes[id].ticket in (0, ticket) and run.nodes[id].step:  # starting an earlier one may have halted it
-            run.set(id, ticket=ticket, take=holder.take, worker=holder.worker)
+            run.set(id, ticket=ticket, take=holder.take, since=run.seq, worker=holder.worker)
             if assignment := prepare(run, id):
                 assignments.append(assignment)
     return assignments

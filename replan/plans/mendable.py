@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from itertools import chain
 
+from replan.plans.cascade import references
 from replan.plans.permissions import always_pinned
-from replan.plans.run import Run
+from replan.plans.run import Run, walk
+from replan.plans.validation import source
 
 UNJUDGED = (
     "No strong check at or below it would judge a model's work. Add one to its `ensures` or to `accept` "
@@ -19,19 +21,33 @@ def consent(run: Run, id: str) -> bool | None:
     return run.task.repair if own is None else own
 
 
+def has_strong_check(run: Run, id: str) -> bool:
+    """Whether the author gave a node one."""
+    node = run.planned(id)
+    return run.definitions[id].author != "model" and any(check.strong for check in [*node.requires, *node.ensures])
+
+
+def _is_sure_to_run(run: Run, id: str, served: str | None) -> bool:
+    """An optional node may be skipped, and so may those that take its outputs. Only its own bridges go with it."""
+
+    def givers(node: str) -> list[str]:
+        sources = (source(reference)[0] for reference in references(run, node))
+        return [giver for giver in sources if run.nodes[giver].state != "verified"]
+
+    def may_go(node: str) -> bool:
+        is_optional = run.planned(node).optional and run.planned(node).for_each is None
+        return run.nodes[node].state == "skipped" or (is_optional and node != served)
+
+    # A `for_each` node leaves its checks to its copies, and may have none.
+    return run.planned(id).for_each is None and not any(map(may_go, chain([id], walk(id, givers))))
+
+
 def is_judged(run: Run, id: str, without: Collection[str] = ()) -> bool:
     """Whether model-written work at this node may run unattended."""
-    if consent(run, id):
-        return True
-    for other in chain([id], run.descendants(id)):
-        if other in without or run.definitions[other].author == "model":
-            continue
-        node = run.planned(other)
-        # An optional node that fails is skipped, so it rejects only its own bridges.
-        rejects = not node.optional or other == run.served(id)
-        if rejects and any(check.strong for check in [*node.requires, *node.ensures]):
-            return True
-    return False
+    return bool(consent(run, id)) or any(
+        other not in without and has_strong_check(run, other) and _is_sure_to_run(run, other, run.served(id))
+        for other in chain([id], run.descendants(id))
+    )
 
 
 def pinned_on_its_face(run: Run, id: str) -> bool | None:

@@ -149,6 +149,7 @@ class NodeRecord(Record, frozen=True):
     quick: bool = False
     ticket: int = 0
     take: int = 0  # how many workers have taken the ticket
+    since: int = 0  # the trail position at which it was last claimed
     worker: str | None = None
     void: bool = False  # an effect in flight that was told to stop, and has not yet
     # What it waits for.

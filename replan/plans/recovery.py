@@ -45,7 +45,7 @@ def recover(run: Run, id: str) -> None:
         run_again(
             run, id, retried=record.retried + 1, forced=True, until=run.now + backoff(record.retried), note="Retrying."
         )
-    elif node.outside and failure.kind != "precondition":
+    elif node.outside and failure.kind == "postcondition":
         escalate(run, id, "effect_failed", f"{what_failed(run, id)} It may have changed the outside world.")
     elif record.pinned is None and (run.task.invariants or mendable.pinned_on_its_face(run, id) is None):
         assign(run, id, step="diagnose")

@@ -29,7 +29,7 @@ from replan.plans.records import (
     Revision,
     Setup,
 )
-from replan.plans.tables import Table
+from replan.plans.tables import Agenda, Table
 from replan.plans.task import Node, Task
 from replan.plans.text import canonical
 from replan.plans.validation import source
@@ -100,13 +100,14 @@ class Run:
         self.listeners: dict[str, Names] = {}
         self.writers: dict[str, dict[int, Names]] = {}  # path to layer, from 1, to verified nodes
         self.running: Names = {}
-        self.timers: Names = {}
+        self.timers = Agenda()
         self.revoked: Names = {}
         self.in_flight: Names = {}  # effects and undos between intent and result
-        self.to_undo: Names = {}
+        self.to_undo = Agenda()  # the latest effect first
         self.undoing: Names = {}  # nodes whose undo is the step at hand
         self.open: Names = {}
         self.halts: Names = {}
+        self.failed_undos: Names = {}
         self.positions = 0
         self._parsed: dict[str, Node] = {}
         self._permissions: Permissions | None = None
@@ -237,7 +238,7 @@ class Run:
             _file(self.listeners, id, old.event, new.event)
         _mark(self.running, id, new.ticket and new.step == "run")
         _mark(self.undoing, id, new.step == "undo")
-        _mark(self.timers, id, new.until)
+        self.timers.rank(id, new.until)
         _mark(self.revoked, id, new.revoked)
 
     def _index_writes(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
@@ -250,11 +251,12 @@ class Run:
 
     def _index_effect(self, id: str, _: EffectRecord | None, new: EffectRecord | None) -> None:
         _mark(self.in_flight, id, new and new.status in ("intended", "undoing"))
-        _mark(self.to_undo, id, new and new.undo_due)
+        self.to_undo.rank(id, -new.position if new and new.undo_due else None)
 
     def _index_escalation(self, id: str, _: Escalation | None, new: Escalation | None) -> None:
         _mark(self.open, id, new and new.open)
         _mark(self.halts, id, new and new.open and new.halts)
+        _mark(self.failed_undos, id, new and new.open and new.reason == "undo_failed")
 
 
 def _is_authored(definition: Definition | None) -> bool:

@@ -31,8 +31,11 @@ class Splice(Struct, frozen=True):
         return len(self.nodes) + len(self.removed)
 
 
-def is_removable(run: Run, id: str) -> bool:
-    definition, node = run.definitions[id], run.planned(id)
+def is_removable(run: Run, id: str, failed: str) -> bool:
+    """Whether a bridge to the failed node may stand in for this one."""
+    definition, node, served = run.definitions[id], run.planned(id), run.served(failed)
+    if served and run.served(id) != served and (run.definitions[served].copy_of or run.planned(served).optional):
+        return False  # such a bridge goes when its copy does, or when its node is skipped
     looped = definition.copy_of is not None or node.for_each is not None
     return (definition.author == "model" or node.replaceable) and not always_pinned(node) and not looped
 
@@ -61,7 +64,7 @@ def _replaced(run: Run, failed: str, names: Iterable[str], below: set[str]) -> t
     for name in dict.fromkeys(names):
         if name != failed and name not in below:
             raise Refused(f'`replaces` names "{name}", which is neither the failed node nor below it.')
-        if is_removable(run, name):
+        if is_removable(run, name, failed):
             removed.append(name)
         elif name == failed and not recovery.is_pinned(run, name):
             emptied = run.planned(name).kind is not None
@@ -134,6 +137,13 @@ def _rerouted(run: Run, failed: str, id: str, removed: list[str], last: list[str
     return (*(node for node in reached if node not in removed and node not in implied), *last)
 
 
+def _relying(run: Run, failed: str, removed: list[str]) -> list[str]:
+    """Model-written work in other branches that a removed check was to judge."""
+    judges = [id for id in removed if id != failed and mendable.has_strong_check(run, id)]
+    above = {ancestor for id in judges for ancestor in run.ancestors(id)}
+    return [id for id in above if id not in removed and run.author(id) == "model"]
+
+
 def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
     below = set(run.descendants(failed))
     removed, emptied = _replaced(run, failed, bridge.replaces, below)
@@ -157,9 +167,9 @@ def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
     for node in placed.values():
         check_node(node)
 
-    moved = [id for id in kept if id == failed or any(need in removed for need in run.definitions[id].needs)]
-    needs = {id: _rerouted(run, failed, id, removed, last) for id in moved}
-    judged = mendable.is_judged(run, failed, removed)
+    moved = {failed, *(child for id in removed for child in run.children[id])}
+    needs = {id: _rerouted(run, failed, id, removed, last) for id in kept if id in moved}
+    judged = all(mendable.is_judged(run, id, removed) for id in [failed, *_relying(run, failed, removed)])
     return Splice(failed, bridge.reason, list(placed.values()), removed, emptied, needs, suppliers, judged)
 
 

@@ -2,7 +2,7 @@
 
 from replan.plans import attempts, binding, effects
 from replan.plans.claims import withdraw
-from replan.plans.ending import end
+from replan.plans.ending import end, stop_work
 from replan.plans.errors import Refused
 from replan.plans.records import ENDED, Json, Kept
 from replan.plans.run import Run
@@ -30,12 +30,10 @@ def cancel(run: Run, reason: str = "An operator cancelled it.", /, **who: object
     if run.header.status in ENDED:
         require_live(run)
     run.emit("operator.cancelled", reason=reason, **who)
-    stuck = any(run.escalations[name].reason == "undo_failed" for name in run.open)
-    if stuck:
-        effects.leave_standing(run, run.to_undo)
     end(run, "cancelled", reason)
-    if stuck:
+    if run.failed_undos:  # nothing is undone beneath an effect that still stands
         effects.leave_standing(run, run.to_undo)
+        stop_work(run, "cancelled")
 
 
 def check_action(run: Run, id: str, action: Json) -> None:

@@ -11,8 +11,8 @@ from replan.plans.task import ACCEPT, INVARIANTS
 def _place(run: Run, id: str) -> tuple[float, ...]:
     """Copies and bridges are listed just before the node that they lead to."""
     definition = run.definitions[id]
-    owner = definition.serves or definition.copy_of
-    if owner is None or owner not in run.definitions:
+    owner = run.served(id) if definition.serves else definition.copy_of
+    if owner is None:
         return (float("inf") if id == ACCEPT else definition.position, float("inf"))
     return (*_place(run, owner)[:-1], definition.position, float("inf"))
 

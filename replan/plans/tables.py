@@ -1,6 +1,7 @@
 """Rows in memory that remember what has changed since the last commit."""
 
 from collections.abc import Callable
+from heapq import heappop, heappush
 from typing import Generic, TypeVar
 
 R = TypeVar("R")
@@ -33,3 +34,23 @@ class Table(dict[str, R], Generic[R]):
         for key, row in self.before.items():
             self.load(key, row)
         self.before.clear()
+
+
+class Agenda(dict[str, float]):
+    """Names with ranks, the lowest of which is found without a look at the rest. Write it with `rank`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._heap: list[tuple[float, str]] = []  # an entry that is out of date stays until it comes to the top
+
+    def rank(self, name: str, rank: float | None) -> None:
+        if rank is None:
+            self.pop(name, None)
+        elif self.get(name) != rank:
+            self[name] = rank
+            heappush(self._heap, (rank, name))
+
+    def first(self) -> str:
+        while self.get(self._heap[0][1]) != self._heap[0][0]:
+            heappop(self._heap)
+        return self._heap[0][1]

@@ -119,10 +119,8 @@ def refuse(run: Run, id: str, why: str) -> None:
 
 def tick(run: Run) -> None:
     """Act on every timer that has run out."""
-    for id in run.in_order(run.timers):
+    while run.timers and run.timers[id := run.timers.first()] <= run.now:
         record = run.nodes[id]
-        if record.until is None or record.until > run.now:
-            continue
         if record.step:
             run.set(id, until=None)
         elif record.escalation:

@@ -1,0 +1,165 @@
+"""What a worker does with an assignment. Each job is a generator, which yields wherever others may get in between."""
+
+from replan.plans import attempts, dialogue, interruptions, lanes, recovery
+from replan.plans.claims import Stale
+from replan.plans.errors import Fault
+from replan.plans.files import Tree
+from replan.plans.records import Delta, Failure
+from replan.plans.text import digest
+from tests.plans.simulation import model
+
+MOST = {"tokens": 100, "usd": 0.02}
+
+
+class Lane:
+    """One worker's hold on one ticket. A worker that is believed dead may still go on."""
+
+    def __init__(self, world, ticket, worker):
+        self.world, self.rng, self.ticket, self.worker = world, world.rng, ticket, worker
+        self.jobs = {}
+        self.believed_dead = False
+
+    def start(self, assignments):
+        for job in assignments:
+            if job.started:
+                self.world.judge.started(job, job.started)
+            self.jobs[job.claim] = getattr(self, f"_{job.record.step}")(job)
+
+    def advance(self):
+        claim = self.rng.choice(list(self.jobs))
+        job = self.jobs.pop(claim)
+        try:
+            if self.rng.random() < self.world.trouble / 5:
+                return self._interrupt(claim)
+            next(job)
+            self.jobs[claim] = job
+        except Stale:
+            self.world.reached["stale claim"] += 1
+            self.world.commit(lambda run: interruptions.let_go(run, claim, over=True))
+        except StopIteration:
+            pass
+
+    def _interrupt(self, claim):
+        over, error = self.rng.random() < 0.5, Fault("The machinery broke.", curable=self.rng.random() < 0.7)
+        if self.rng.random() < 0.3:
+            self.world.commit(lambda run: interruptions.let_go(run, claim, over=over))
+        else:
+            self._write(claim, lambda run: interruptions.fault(run, claim, error, patience=3))
+
+    def _write(self, claim, rule, told=lambda: None):
+        """Commit under a claim. The judge is `told` what the worker knows as soon as the commit has gone through."""
+
+        def committed():
+            assert not self.believed_dead, f"a worker wrote for {claim.node} after it was taken over"
+            self.world.judge.wrote(claim)
+            told()
+
+        return self.world.commit(rule, committed)
+
+    def _goes_wrong(self, times=1):
+        return self.rng.random() < self.world.trouble * times
+
+    def _finish(self, job, verdict, told=lambda: None):
+        def rule(run):
+            verdict(run)
+            return lanes.absorb(run, job.claim, self.worker) if job.record.quick else []
+
+        self.start(self._write(job.claim, rule, told))
+
+    def _fail(self, job, kind, view):
+        failure = Failure(kind, "A check was false.", action=job.node.action if kind == "postcondition" else None)
+        self._finish(job, lambda run: attempts.fail(run, job.claim, failure, view))
+
+    def _run(self, job):
+        view = job.sources[0] if len(job.sources) == 1 else _tree(sorted(tree.digest for tree in job.sources))
+        started = job.started
+        if not started:
+            if any(not check.operator for check in job.node.requires) and self._goes_wrong():
+                return self._fail(job, "precondition", view)
+            started = self._write(job.claim, lambda run: attempts.begin(run, job.claim, view))
+            if not started:
+                return None
+            self.world.judge.started(job, started)
+            yield
+        if started == "reuse":
+            delta = job.record.kept.delta
+        elif job.claim.node == "invariants" and self._goes_wrong(0.5):
+            return self._fail(job, "invariant", view)
+        elif self._misses(job):
+            return self._fail(job, "postcondition", view)
+        else:
+            delta = self._delta(job, view)
+        return self._finish(
+            job, lambda run: attempts.passed(run, job.claim, delta), lambda: self.world.judge.passed(job, delta)
+        )
+
+    def _misses(self, job):
+        node = job.node
+        if node.kind is not None:
+            return self._goes_wrong(1.5 if job.author == "model" else 1)
+        if job.outputs.keys() != node.outputs.keys():
+            return True
+        return bool(node.ensures) and self._goes_wrong(3 if job.sources == [self.world.run.setup.tree] else 1)
+
+    def _delta(self, job, view):
+        if job.node.kind in (None, "approve", "wait"):
+            return Delta(view, job.outputs)
+        version = self.rng.choice([0, 0, 0, 1])
+        made = {"value": version, "items": self.rng.choice([[], [version], [0, version], [0, 1, 2]])}
+        writes = {"workspace/shared": str(self.rng.randint(0, 2))} if self.rng.random() < self.world.sharing else {}
+        tree = view if self.rng.random() < 0.2 else _tree([view.digest, job.node.action, version])
+        return Delta(tree, {name: made[name] for name in job.node.outputs}, writes)
+
+    def _diagnose(self, job):
+        yield
+        broken = Failure("invariant", "It is false.") if job.task.invariants and self._goes_wrong(0.5) else None
+        was_false = self.rng.random() < 0.7
+        self._write(
+            job.claim,
+            lambda run: recovery.diagnosed(run, job.claim, broken, was_false),
+            lambda: self.world.judge.diagnosed(job, was_false and not broken),
+        )
+
+    def _ask(self, job):
+        if not self.world.has_model:
+            self._write(job.claim, lambda run: dialogue.no_model(run, job.claim))
+        elif self._write(job.claim, lambda run: dialogue.reserve(run, job.claim, MOST)):
+            share = self.rng.choice([0.25, 0.5, 1])
+            used = {name: amount * share for name, amount in MOST.items()}
+            self.world.judge.spend(**used)
+            text = model.reply(self.rng, job.brief, self.world.run.in_order(self.world.run.nodes))
+            cut_off = self.rng.random() < 0.02
+            yield from range(self.rng.randint(1, 4))
+            self._write(job.claim, lambda run: dialogue.answered(run, job.claim, text, cut_off, used))
+
+    def _probe(self, job):
+        yield
+        self._write(
+            job.claim,
+            lambda run: dialogue.probed(run, job.claim, "What it saw.", None),
+            lambda: self.world.judge.spend(probes=1),
+        )
+
+    def _reconcile(self, job):
+        yield
+        delta = Delta(job.effect.view) if not job.node.outputs and self.rng.random() < 0.4 else None
+        self._write(
+            job.claim,
+            lambda run: interruptions.reconciled(run, job.claim, delta),
+            lambda: delta and self.world.judge.passed(job, delta),
+        )
+
+    def _undo(self, job):
+        self._write(job.claim, lambda run: interruptions.begin_undo(run, job.claim))
+        self.world.judge.undo_started(job)
+        yield
+        failure = Failure("postcondition", "It exited 1.") if self._goes_wrong() else None
+        self._write(
+            job.claim,
+            lambda run: interruptions.undone(run, job.claim, failure, None),
+            lambda: failure or self.world.judge.undone(job.claim.node),
+        )
+
+
+def _tree(content):
+    return Tree(name := digest(content)[:12], name)
