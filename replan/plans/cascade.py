@@ -8,6 +8,8 @@ from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT, INVARIANTS, Node
 from replan.plans.validation import source
 
+_FEW = 16
+
 
 def references(run: Run, id: str) -> Iterator[str]:
     """Every `node.output` that a node cannot do without."""
@@ -35,7 +37,10 @@ def parents(run: Run, id: str) -> list[str]:
     """The nearest verified ancestors, whose trees make up a node's view."""
 
     def above(node: str) -> Iterable[str]:
-        return run.definitions[node].needs if node == id or run.nodes[node].state == "skipped" else ()
+        record = run.nodes[node]
+        if node != id and record.state != "skipped":
+            return ()
+        return run.definitions[node].needs if node == id or record.through is None else record.through
 
     return [node for node in walk(id, above) if run.nodes[node].state == "verified"]
 
@@ -113,7 +118,7 @@ def release_children(run: Run, id: str) -> None:
 
 def _skip_one(run: Run, id: str, why: str) -> None:
     withdraw(run, id, "skipped")
-    run.move(id, "skip", delta=None, note=why)
+    run.move(id, "skip", delta=None, note=why, through=None)
     run.emit("node.skipped", id, why=why)
 
 
@@ -124,6 +129,8 @@ def _skip_with_bridges(run: Run, id: str, why: str) -> list[str]:
     for node in bridges:
         _skip_one(run, node, f'It led to "{id}", which was skipped.')
     _skip_one(run, id, why)
+    if run.served(id) == id and len(above := parents(run, id)) <= _FEW:
+        run.set(id, through=tuple(above))  # so that a long row of skipped nodes is not walked again for each
     return [*bridges, id]
 
 

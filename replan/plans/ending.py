@@ -41,9 +41,10 @@ def escalate(run: Run, id: str | None, reason: Reason, message: str, **details: 
     if id is not None:
         assign(run, id, mending=None if reason != "fault" else run.nodes[id].mending)
         if run.header.ending:
-            return None
+            return
         if reason not in _NEVER_SKIPPED and (target := optional_target(run, id)):
-            return cascade.skip(run, target, message)
+            cascade.skip(run, target, message)
+            return
         cascade.invalidate(run, id)
     name = escalations.ask(run, id, reason, message, **details)
     halts = run.escalations[name].halts

@@ -6,6 +6,7 @@ from itertools import chain
 from replan.plans.cascade import references
 from replan.plans.permissions import always_pinned
 from replan.plans.run import Run, walk
+from replan.plans.task import ACCEPT
 from replan.plans.validation import source
 
 UNJUDGED = (
@@ -46,7 +47,7 @@ def is_judged(run: Run, id: str, without: Collection[str] = ()) -> bool:
     """Whether model-written work at this node may run unattended."""
     return bool(consent(run, id)) or any(
         other not in without and has_strong_check(run, other) and _is_sure_to_run(run, other, run.served(id))
-        for other in chain([id], run.descendants(id))
+        for other in chain([id, ACCEPT], run.descendants(id))  # `accept` is below all, and the likeliest
     )
 
 

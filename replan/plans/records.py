@@ -158,6 +158,7 @@ class NodeRecord(Record, frozen=True):
     escalation: str | None = None
     note: str | None = None
     revoked: bool = False
+    through: tuple[str, ...] | None = None  # of a skipped node: its nearest verified ancestors, if they are few
     # Its latest attempt.
     view: Tree | None = None
     delta: Delta | None = None

@@ -155,7 +155,7 @@ def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
     owed = [name for id in kept for name in cascade.references(run, id) if source(name)[0] in removed]
     if failed in kept and (emptied or run.planned(failed).kind is None):
         owed += [f"{failed}.{name}" for name in run.planned(failed).outputs]
-    suppliers = {}
+    suppliers: dict[str, str] = {}
     for reference in dict.fromkeys(owed):
         owner, name = source(reference)
         has_one = owner == failed and failed in kept and name in run.definitions[failed].supplied

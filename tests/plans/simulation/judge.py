@@ -63,6 +63,7 @@ class Judge:
         gate = {INVARIANTS} if self.task.invariants and id != INVARIANTS else set()
         for ancestor in self.above[id] | gate:
             assert ancestor in self.verified or self._state(ancestor) == "skipped", f"{id} started before {ancestor}"
+        self._sees_its_ancestors_alone(id, job.sources)
         assert not header.paused and not header.ending, f"{id} started in a run that was stopped"
         if how == "reuse":
             self.reached["reuse"] += 1
@@ -71,6 +72,11 @@ class Judge:
             self._dispatched(id, job)
         if (original := self._original(id)) and (id != original.id or original.for_each is None):
             self._holds_to(original, job)
+
+    def _sees_its_ancestors_alone(self, id, sources):
+        trees = {name: self.checked[name][0].tree for name in self.above[id] & self.verified}
+        nearest = {tree for name, tree in trees.items() if not any(name in self.above[other] for other in trees)}
+        assert nearest <= set(sources) <= (set(trees.values()) or {self.run.setup.tree}), f"{id} has the wrong view"
 
     def _holds_to(self, original, job):
         id = job.claim.node

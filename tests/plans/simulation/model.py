@@ -37,7 +37,8 @@ def _bridge(rng, brief, plan):
         replaces.append(rng.choice(plan))
     nodes = []
     for _ in range(rng.choice([1, 1, 1, 2, 2, 3, 6])):
-        id = rng.choice(replaces) if replaces and rng.random() < 0.1 else f"m{rng.randint(0, 24)}"
+        id = f"m{rng.randint(0, 40) if nodes or rng.random() < 0.7 else 0}"  # models have favourite names
+        id = rng.choice(replaces) if replaces and rng.random() < 0.1 else id
         needs = [node["id"] for node in nodes if rng.random() < 0.6] + [rng.choice(plan)] * (rng.random() < 0.04)
         givers = [node["id"] for node in nodes if "outputs" in node] + [node.id for node in brief.frontier]
         contract = sometimes(

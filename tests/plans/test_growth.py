@@ -1,0 +1,137 @@
+"""The work of the rules grows no faster than the plan. It is counted in lines run, which a busy machine cannot sway."""
+
+import sys
+
+import pytest
+
+from replan.plans import interruptions, lanes, steering, summary, waits
+from tests.plans.driver import STRONG, Driver, node
+
+PLENTY = {"tokens": 10**9, "usd": 10**6}
+
+
+def ids(size):
+    return [f"n{number}" for number in range(size)]
+
+
+def chain(size, **keys):
+    return [node(id, *[f"n{number - 1}"][:number], **keys) for number, id in enumerate(ids(size))]
+
+
+def fan(size, **keys):
+    return [node(id, **keys) for id in ids(size)]
+
+
+def finish(plan):
+    plan.passes("accept")
+    assert summary.summarize(plan.run)["status"] == "accepted"
+
+
+def a_fan_that_writes_in_one_folder(size):
+    plan = Driver(*fan(size), concurrency=8)
+    for id in ids(size):
+        plan.passes(id, writes={"workspace/out": "folder", f"workspace/out/{id}": id})
+    finish(plan)
+
+
+def a_chain_that_rewrites_one_file(size):
+    plan = Driver(*chain(size))
+    for id in ids(size):
+        plan.passes(id, writes={"workspace/each": id, "workspace/once": str(id == "n0")})
+    finish(plan)
+
+
+def a_chain_that_is_bridged_and_revoked(size):
+    plan = Driver(*chain(size))
+    plan.fails("n0")
+    plan.replies("n0", nodes=[node("x")])
+    plan.passes("x", *ids(size))
+    plan.commit(steering.revoke, "x")
+    plan.passes("x", *ids(size))
+    finish(plan)
+
+
+def mend_each(plan, reply):
+    """Every node of the author's fails once."""
+    while plan.run.tickets:
+        id = next(iter(next(reversed(plan.run.tickets.values()))))
+        if plan.run.nodes[id].step == "ask":
+            plan.replies(id, **reply(id))
+        elif id.startswith("n") and id != "n" and not plan.run.nodes[id].failures:
+            plan.fails(id)
+        else:
+            plan.passes(id)
+    assert plan.run.header.status == "accepted"
+
+
+def copies_that_are_each_repaired(size):
+    plan = Driver(node("n", for_each=list(range(size)), ensures=STRONG), budget=PLENTY, concurrency=1)
+    mend_each(plan, lambda id: {"action": {"run": "fix"}})
+
+
+def a_fan_of_goals_that_are_each_planned(size):
+    plan = Driver(*fan(size, run=None, ensures=STRONG), budget=PLENTY, concurrency=1)
+    mend_each(plan, lambda id: {"nodes": [node(f"to-{id}")]})
+
+
+def a_fan_of_timers(size):
+    plan = Driver(*({"id": id, "wait": number + 1} for number, id in enumerate(ids(size))))
+    while plan.run.tickets:
+        plan.commit(lanes.take, next(iter(plan.run.tickets)), "worker")
+    for id in ids(size):
+        plan.run.now = lanes.wake_at(plan.run)
+        plan.commit(waits.tick)
+        plan.passes(id)
+    finish(plan)
+
+
+def a_chain_of_effects_that_is_undone(size):
+    plan = Driver(*chain(size, effect="undoable", undo={"run": "take back"}), on_failure="undo")
+    plan.passes(*ids(size))
+    plan.commit(steering.cancel)
+    for id in reversed(ids(size)):
+        claim = plan.job(id).claim
+        plan.commit(interruptions.begin_undo, claim)
+        plan.commit(interruptions.undone, claim, None, None)
+    assert plan.run.header.status == "cancelled"
+
+
+def a_chain_of_optional_nodes_that_all_fail(size):
+    plan = Driver(*chain(size, optional=True), budget={"replans": 0})
+    for id in ids(size):
+        plan.fails(id)
+    finish(plan)
+
+
+def lines_run(scenario, size):
+    count, earlier = 0, sys.gettrace()
+
+    def trace(frame, event, _):
+        nonlocal count
+        count += 1
+        return trace if "plans" in frame.f_code.co_filename else None
+
+    sys.settrace(trace)
+    try:
+        scenario(size)
+    finally:
+        sys.settrace(earlier)
+    return count
+
+
+SCENARIOS = [
+    a_fan_that_writes_in_one_folder,
+    a_chain_that_rewrites_one_file,
+    a_chain_that_is_bridged_and_revoked,
+    copies_that_are_each_repaired,
+    a_fan_of_goals_that_are_each_planned,
+    a_fan_of_timers,
+    a_chain_of_effects_that_is_undone,
+    a_chain_of_optional_nodes_that_all_fail,
+]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_four_times_the_nodes_take_about_four_times_the_work(scenario):
+    scenario(2)  # whatever is done once, on first use
+    assert lines_run(scenario, 400) < 4.2 * lines_run(scenario, 100)
