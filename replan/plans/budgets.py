@@ -5,6 +5,8 @@
 
 from msgspec.structs import replace
 
+from replan.plans.errors import Refused
+from replan.plans.fields import MAX_COUNT, quoted
 from replan.plans.records import Amounts
 from replan.plans.run import Run
 
@@ -38,6 +40,16 @@ def charge(run: Run, id: str, **amounts: float) -> None:
     for name, amount in amounts.items():
         payer = _payer(run, id, name)
         run.set(payer, spent=plus(run.nodes[payer].spent, {name: amount}))
+
+
+def check_grant(amounts: object) -> None:
+    if not isinstance(amounts, dict) or not amounts:
+        raise Refused("Say what to grant, as in `grant replans=2`.")
+    for name, amount in amounts.items():
+        if name not in GRANTABLE:
+            raise Refused(f"{quoted(name)} cannot be granted. Choose from: {', '.join(GRANTABLE)}.")
+        if type(amount) not in (int, float) or not 0 < amount <= MAX_COUNT:
+            raise Refused(f"A grant of {name} must be a number above 0, and {MAX_COUNT:,} at most.")
 
 
 def grant(run: Run, id: str | None, amounts: Amounts) -> None:

@@ -41,6 +41,7 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
     if decision == "undo":
         return lambda: end(run, "failed", "An operator had its effects undone.", undo=True)
     if decision == "grant":
+        budgets.check_grant(argument)
         return lambda: _grant(run, id, argument)
     assert id is not None
     if escalation.reason == "undo_failed":
@@ -61,6 +62,8 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
                 run, id, action=argument, author="operator", forced=True, approved=_repeats(run, id)
             )
         case "hint":
+            if not isinstance(argument, str) or not argument.strip():
+                raise Refused('A hint needs its text, as in `hint "The library is in vendor/"`.')
             return lambda: _hint(run, id, argument)
         case "skip":
             return lambda: cascade.skip(run, id, "An operator skipped it.")

@@ -37,7 +37,8 @@ def is_removable(run: Run, id: str, failed: str) -> bool:
     if served and run.served(id) != served and (run.definitions[served].copy_of or run.planned(served).optional):
         return False  # such a bridge goes when its copy does, or when its node is skipped
     looped = definition.copy_of is not None or node.for_each is not None
-    return (definition.author == "model" or node.replaceable) and not always_pinned(node) and not looped
+    offered = definition.author == "model" or (node.replaceable and mendable.consent(run, id) is not False)
+    return offered and not always_pinned(node) and not looped
 
 
 def check_allowed(use: Action | Check, allow: Allow) -> None:

@@ -1,13 +1,15 @@
 """What an operator can do to a live run unasked. `who` is recorded in the trail."""
 
+from pydantic import ValidationError
+
 from replan.plans import attempts, binding, effects
 from replan.plans.claims import withdraw
 from replan.plans.ending import end, stop_work
 from replan.plans.errors import Refused
 from replan.plans.records import ENDED, Json, Kept
 from replan.plans.run import Run
-from replan.plans.task import INVARIANTS
-from replan.plans.validation import check_node
+from replan.plans.task import INVARIANTS, Action
+from replan.plans.validation import check_node, explain
 
 
 def require_live(run: Run, advice: str = "") -> None:
@@ -40,6 +42,12 @@ def check_action(run: Run, id: str, action: Json) -> None:
     node = run.node(id)
     if node.kind in ("approve", "wait") or node.for_each is not None:
         raise Refused(f'"{id}" has no action that could be replaced.')
+    try:
+        kind = Action.model_validate(action).kind
+    except ValidationError as error:
+        raise Refused(f"That is not an action: {explain(error)}") from None
+    if kind is None:
+        raise Refused('That action does nothing. Give one such as {"run": "make"}.')
     check_node(node.with_action(action))
     if binding.bind(node.with_action(action), run.setup.tools, run.definitions[id].given).outside != node.outside:
         raise Refused(f'That tool has an outside effect, and "{id}" has none.')

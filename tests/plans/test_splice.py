@@ -70,6 +70,11 @@ def test_a_kept_node_keeps_its_ancestors_and_takes_its_inputs_from_the_bridge():
     assert plan.run.node("d").inputs == {"n": "x.n"}
 
 
+def test_repair_false_keeps_a_replaceable_node_in_the_plan():
+    plan = failed_at_b(node("b", "a"), node("c", "b", replaceable=True, repair=False))
+    assert "must stay" in plan.replies("b", nodes=[node("x")], replaces=["c"])
+
+
 def test_a_bridge_to_a_copy_replaces_nothing_beyond_it():
     plan = Driver(node("each", for_each=[1, 2]), node("after", "each", replaceable=True))
     plan.fails("each[0]")

@@ -64,7 +64,8 @@ class Judge:
         for ancestor in self.above[id] | gate:
             assert ancestor in self.verified or self._state(ancestor) == "skipped", f"{id} started before {ancestor}"
         self._sees_its_ancestors_alone(id, job.sources)
-        assert not header.paused and not header.ending, f"{id} started in a run that was stopped"
+        halted = any(escalation.open and escalation.halts for escalation in self.run.escalations.values())
+        assert not (header.paused or header.ending or halted), f"{id} started in a run that was stopped"
         if how == "reuse":
             self.reached["reuse"] += 1
             assert not job.node.outside and job.node.kind not in ("approve", "wait")
