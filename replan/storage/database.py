@@ -2,17 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import asyncpg
 import sqlalchemy as sa
 import structlog
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from replan.plans.errors import Fault, ReplanError
 
 T = TypeVar("T")
+Query = Callable[..., Awaitable[Sequence[Any]]]
+"""Takes a statement and its parameters by name, and gives rows."""
 log = structlog.get_logger()
 
 REVISION = "0001"
@@ -41,6 +45,11 @@ def _is_outage(error: BaseException | None) -> bool:
             return True
         error = error.__cause__
     return False
+
+
+async def _execute(connection: AsyncConnection, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
+    result = await connection.execute(statement, parameters)
+    return result.all() if result.returns_rows else []
 
 
 class Database:
@@ -104,10 +113,14 @@ class Database:
 
         async def once() -> Sequence[Any]:
             async with self.engine.connect() as connection:
-                result = await connection.execute(statement, parameters)
-                return result.all() if result.returns_rows else []
+                return await _execute(connection, statement, **parameters)
 
         return await self.patiently(once)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Query]:
+        async with self.engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
+            yield partial(_execute, connection)
 
     async def value(self, statement: sa.Executable, /, **parameters: Any) -> Any:
         rows = await self.rows(statement, **parameters)

@@ -27,13 +27,13 @@ def _run_id() -> sa.Column[str]:
     return sa.Column("run_id", Name, primary_key=True)
 
 
-def _records(name: str, *extras: sa.schema.SchemaItem, versioned: bool = False) -> sa.Table:
+def _records(name: str, *extras: sa.schema.SchemaItem) -> sa.Table:
     return sa.Table(
         name,
         metadata,
         _run_id(),
         sa.Column("id", Name, primary_key=True),
-        sa.Column("seq", sa.BigInteger, nullable=False, primary_key=versioned),
+        sa.Column("seq", sa.BigInteger, nullable=False),
         sa.Column("data", JSONB),
         *extras,
     )
@@ -63,14 +63,23 @@ tasks = sa.Table(
     sa.Column("task", sa.Text, nullable=False),  # as submitted, in canonical JSON
 )
 
-definitions = _records("definitions", sa.Column("revision", sa.Integer, nullable=False), versioned=True)
+# Every version of a node's definition stays, with its edges, so every revision of the plan can be read back.
+definitions = sa.Table(
+    "definitions",
+    metadata,
+    _run_id(),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("data", JSONB),
+    sa.Column("revision", sa.Integer, nullable=False),
+)
 
 edges = sa.Table(
     "edges",
     metadata,
     _run_id(),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
     sa.Column("node", Name, primary_key=True),
-    sa.Column("seq", sa.BigInteger, primary_key=True),  # which version of the node's definition
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("parent", Name, nullable=False),
 )
@@ -122,3 +131,5 @@ workers = sa.Table(
 )
 
 tools = sa.Table("tools", metadata, sa.Column("name", Name, primary_key=True), sa.Column("data", JSONB, nullable=False))
+
+stored_tasks = sa.Table("stored_tasks", metadata, sa.Column("digest", Name, primary_key=True), _now("stored_at"))

@@ -19,10 +19,10 @@ _STATEMENTS = [
     "CREATE INDEX runs_by_status ON runs (status, created_at)",
     """CREATE TABLE tasks (
         run_id text COLLATE "C" PRIMARY KEY, goal text NOT NULL, setup jsonb NOT NULL, task text NOT NULL)""",
-    f"CREATE TABLE definitions ({_RECORD}, revision integer NOT NULL, PRIMARY KEY (run_id, id, seq))",
+    f"CREATE TABLE definitions ({_RECORD}, revision integer NOT NULL, PRIMARY KEY (run_id, seq, id))",
     """CREATE TABLE edges (
         run_id text COLLATE "C", node text COLLATE "C", seq bigint, position integer, parent text COLLATE "C" NOT NULL,
-        PRIMARY KEY (run_id, node, seq, position))""",
+        PRIMARY KEY (run_id, seq, node, position))""",
     f"""CREATE TABLE nodes (
         {_RECORD}, state text, PRIMARY KEY (run_id, id),
         CONSTRAINT nodes_state_known
@@ -50,6 +50,7 @@ _STATEMENTS = [
     f'CREATE TABLE outbox (run_id text COLLATE "C", seq bigint, created_at {_NOW}, PRIMARY KEY (run_id, seq))',
     f'CREATE TABLE blobs (digest text COLLATE "C" PRIMARY KEY, content bytea NOT NULL, used_at {_NOW})',
     f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',
+    f'CREATE TABLE stored_tasks (digest text COLLATE "C" PRIMARY KEY, stored_at {_NOW})',
     'CREATE TABLE tools (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
 ]
 

@@ -1,0 +1,17 @@
+"""Which blobs are stored tasks. Only these may be named from Temporal: a submitter can get any bytes into a blob."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from replan.plans.text import storable
+from replan.storage.database import Database
+from replan.storage.schema import stored_tasks
+
+
+async def pin(database: Database, digest: str) -> None:
+    put = insert(stored_tasks).values(digest=digest)
+    await database.rows(put.on_conflict_do_update(index_elements=["digest"], set_={"stored_at": sa.func.now()}))
+
+
+async def is_pinned(database: Database, digest: str) -> bool:
+    return bool(await database.rows(sa.select(stored_tasks.c.digest).where(stored_tasks.c.digest == storable(digest))))

@@ -1,0 +1,85 @@
+"""Questions across runs, and about a run's trail."""
+
+from collections.abc import AsyncIterator, Collection
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from replan.plans.errors import Refused
+from replan.plans.records import ENDED, Escalation, Event, Json, Status
+from replan.storage.database import Database
+from replan.storage.reading import NoSuchRun
+from replan.storage.schema import escalations, events, runs, tasks
+
+_PAGE = 2000
+
+
+async def _by_prefix(database: Database, column: sa.Column[Any], prefix: str, *more: sa.Column[Any]) -> Any:
+    """The row whose id is this, or the only one that starts so."""
+    near = sa.select(column, *more).where(column >= prefix).order_by(column).limit(3)
+    found = [row for row in await database.rows(near) if prefix and row[0].startswith(prefix)]
+    if len(found) > 1 and found[0][0] != prefix:
+        raise Refused(
+            f'More than one id starts with "{prefix}": {", ".join(row[0] for row in found)}. Type more of it.'
+        )
+    return found[0] if found else None
+
+
+async def find_run(database: Database, prefix: str) -> str:
+    row = await _by_prefix(database, runs.c.id, prefix)
+    if row is None:
+        raise NoSuchRun(prefix)
+    return str(row.id)
+
+
+async def find_escalation(database: Database, prefix: str) -> tuple[str, str]:
+    """The escalation's run, and its whole id."""
+    row = await _by_prefix(database, escalations.c.id, prefix, escalations.c.run_id)
+    if row is None:
+        raise Refused(f'There is no escalation "{prefix}". `replan inbox` lists the open ones.')
+    return row.run_id, row.id
+
+
+async def list_runs(database: Database, *, status: Status | None, limit: int) -> list[Json]:
+    query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.updated_at)
+    query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc()).limit(limit)
+    rows = await database.rows(query.where(runs.c.status == status) if status else query)
+    times = ("created_at", "updated_at")
+    return [row._asdict() | {name: getattr(row, name).timestamp() for name in times} for row in rows]
+
+
+async def live_runs(database: Database) -> list[str]:
+    return [id for (id,) in await database.rows(sa.select(runs.c.id).where(runs.c.status.not_in(ENDED)))]
+
+
+async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple[int, Status]]:
+    """How far each run's trail has come, and its status."""
+    rows = await database.rows(sa.select(runs.c.id, runs.c.seq, runs.c.status).where(runs.c.id.in_(ids)))
+    return {id: (seq, status) for id, seq, status in rows}
+
+
+async def open_escalations(database: Database) -> list[tuple[str, str, str, Escalation]]:
+    """Each with its run, the run's goal and its id, oldest first."""
+    query = sa.select(escalations.c.run_id, tasks.c.goal, escalations.c.id, escalations.c.data)
+    rows = await database.rows(query.join(tasks, tasks.c.run_id == escalations.c.run_id).where(escalations.c.open))
+    found = [(run, goal, id, msgspec.convert(data, Escalation)) for run, goal, id, data in rows]
+    return sorted(found, key=lambda entry: entry[3].at)
+
+
+async def submitted_task(database: Database, id: str) -> Json:
+    task: Json = msgspec.json.decode(await database.value(sa.select(tasks.c.task).where(tasks.c.run_id == id)))
+    return task
+
+
+async def trail(database: Database, id: str, *, after: int = 0, node: str | None = None) -> AsyncIterator[Event]:
+    """A run's events in order, a page at a time."""
+    query = sa.select(*(events.c[name] for name in Event.__struct_fields__)).where(events.c.run_id == id)
+    query = (query if node is None else query.where(events.c.node == node)).order_by(events.c.seq).limit(_PAGE)
+    while True:
+        rows = await database.rows(query.where(events.c.seq > after))
+        for row in rows:
+            yield Event(*row)
+        if len(rows) < _PAGE:
+            return
+        after = rows[-1].seq

@@ -1,0 +1,46 @@
+"""What workers tell each other through the database: that they live, what they hold, and which tools they have."""
+
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from replan.plans.records import Json, ToolSpec
+from replan.storage.database import Database
+from replan.storage.schema import tools, workers
+
+Holding = Mapping[str, Mapping[str, Json]]
+"""Run to ticket to what a worker reports of its work on it."""
+
+SILENCE = timedelta(seconds=2.5)
+"""A worker that has held work and said nothing for this long is suspected to be dead."""
+
+
+async def beat(database: Database, worker: str, holding: Holding) -> None:
+    row = {"holding": holding, "seen_at": sa.func.now()}
+    await database.rows(insert(workers).values(id=worker, **row).on_conflict_do_update(index_elements=["id"], set_=row))
+
+
+async def forget_silent(database: Database) -> None:
+    await database.rows(workers.delete().where(workers.c.seen_at < sa.func.now() - timedelta(hours=1)))
+
+
+async def held(database: Database, run: str) -> dict[str, dict[str, Json]]:
+    """Live worker to ticket to report, for one run."""
+    query = sa.select(workers.c.id, workers.c.holding[run]).where(workers.c.holding.has_key(run))
+    return dict(await database.rows(query.where(workers.c.seen_at > sa.func.now() - SILENCE)))
+
+
+async def publish_tools(database: Database, catalog: Mapping[str, ToolSpec]) -> None:
+    if catalog:
+        put = insert(tools).values(
+            [{"name": name, "data": msgspec.to_builtins(catalog[name])} for name in sorted(catalog)]
+        )
+        await database.rows(put.on_conflict_do_update(index_elements=["name"], set_={"data": put.excluded.data}))
+
+
+async def tool_catalog(database: Database, needed: Collection[str]) -> dict[str, ToolSpec]:
+    rows = await database.rows(sa.select(tools.c.name, tools.c.data)) if needed else ()
+    return {name: msgspec.convert(data, ToolSpec) for name, data in rows}
