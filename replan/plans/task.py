@@ -255,8 +255,8 @@ class Node(Action):
         if self.undo is None:
             if self.effect == "undoable":
                 raise ValueError("is undoable but has no undo. Add undo: {run: ...}, or say effect: irreversible.")
-        elif self.undo.kind is None:
-            raise ValueError("has an undo with no action. Give it run, write or tool.")
+        elif self.undo.kind not in ("run", "tool"):
+            raise ValueError("has an undo with no action on the outside world. Give it run or tool.")
         elif self.effect != "undoable" and not left_to_tool:
             raise ValueError("has undo, which goes with effect: undoable. Add that, or remove undo.")
         if self.retries and not self.idempotent and (self.outside or self.undo):

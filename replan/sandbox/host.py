@@ -71,6 +71,16 @@ def _python_folders(home: Path) -> list[Path]:
     return folders
 
 
+def _program_folders(paths: Sequence[Path]) -> list[str]:
+    tools = [path / "bin" if (path / "bin").is_dir() else path for path in paths]
+    return [sysconfig.get_path("scripts"), *map(str, tools), *SYSTEM_PATH.split(":")]
+
+
+def system_programs(paths: Sequence[Path]) -> frozenset[str]:
+    """The commands that a sandbox has before any node installs one."""
+    return frozenset(name for folder in _program_folders(paths) if os.path.isdir(folder) for name in os.listdir(folder))
+
+
 class Host:
     """Builds the sandbox's root in `folder` once, so that a run needs few mounts."""
 
@@ -155,8 +165,7 @@ class Host:
         return words + [word for mask in masks for word in ("--remount-ro", str(mask))]
 
     def variables(self, network: bool) -> dict[str, str]:
-        tools = [path / "bin" if (path / "bin").is_dir() else path for path in self._paths]
-        search = [f"{_PREFIX}/bin", f"{_PYTHON}/bin", sysconfig.get_path("scripts"), *map(str, tools), SYSTEM_PATH]
+        search = [f"{_PREFIX}/bin", f"{_PYTHON}/bin", *_program_folders(self._paths)]
         libraries = f"{_PREFIX}/lib:{_PREFIX}/lib64"
         variables = {
             "PATH": ":".join(search),

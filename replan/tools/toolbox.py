@@ -11,7 +11,7 @@ from replan.plans.fields import json_value, quoted
 from replan.plans.records import Json, ToolSpec
 from replan.plans.text import storable
 from replan.runtime.settings import Settings
-from replan.tools.functions import load
+from replan.tools.functions import FunctionTool, load
 from replan.tools.outcomes import Failed, NotSent, Outcome
 from replan.tools.registry import ToolContext
 from replan.tools.threads import Threads
@@ -38,6 +38,7 @@ class Toolbox:
                     "Rename one, as with @tool(name=...)."
                 )
         self.catalog: dict[str, ToolSpec] = {name: tool.spec for name, tool in self._tools.items()}
+        self._functions = {tool for tool in self._tools.values() if isinstance(tool, FunctionTool)}
         self._resources = resources.pop_all()
 
     @classmethod
@@ -62,6 +63,10 @@ class Toolbox:
         A coroutine has. A thread may be inside a system call, and a server may ignore a cancellation.
         """
         return name not in self._tools or self._tools[name].ends_with_call
+
+    def dies_with_worker(self, name: str) -> bool:
+        """Whether the tool runs in the worker's own process, and not in a server."""
+        return name in self._tools and self._tools[name] in self._functions
 
     async def call(self, name: str, arguments: Json, context: ToolContext, *, timeout: float) -> Outcome:
         """Call a tool, once. Its failure is an Outcome with an error; the machinery's is a Fault."""

@@ -1,0 +1,99 @@
+"""Carrying out an action on a view: a command, a file to write or a tool."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from replan.activities.context import Step
+from replan.checks.scene import Finding, Scene
+from replan.plans.conflicts import writes_of
+from replan.plans.errors import Refused
+from replan.plans.files import WORKSPACE
+from replan.plans.records import Delta, Json
+from replan.plans.task import Node
+from replan.plans.text import canonical
+from replan.plans.values import check_outputs, parse_outputs
+
+_NOTES = 1000
+
+
+class Acted(Struct, frozen=True):
+    finding: Finding
+    delta: Delta  # means nothing if the finding has a problem
+
+
+def _tool_outputs(node: Node, value: object) -> Json:
+    """Only what the node declares is kept. A single output may be returned bare."""
+    if not node.outputs:
+        return {}
+    if len(node.outputs) == 1 and not (isinstance(value, dict) and node.outputs.keys() <= value.keys()):
+        value = dict.fromkeys(node.outputs, value)
+    if isinstance(value, dict):
+        value = {name: item for name, item in value.items() if name in node.outputs}
+    return check_outputs(node, value)
+
+
+async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
+    runner, by_model, allow = step.bench.runner, step.work.author == "model", step.work.task.allow
+    secrets = allow.secrets if by_model else node.secrets
+    delta = Delta(scene.tree, step.work.outputs or {})
+    if node.write is not None:
+        path, text = f"{WORKSPACE}/{node.write}", (node.text or "").encode()
+        try:
+            tree = await step.bench.store.trees.write(scene.tree, path, text, by_model=by_model)
+        except Refused as refusal:
+            return Acted(Finding(str(refusal)), delta)
+        finding, delta = Finding(), Delta(tree)
+    elif node.run is not None:
+        finding, result = await runner.command(
+            scene,
+            node.run,
+            secrets=secrets,
+            exits=next((check.exit for check in node.ensures if check.exit), (0,)),
+            network=allow.network if by_model else node.network,
+            capture=True,
+            by_model=by_model,
+        )
+        delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
+    elif node.tool is not None:
+        finding, value = await runner.tool(scene, node.tool, node.with_, secrets)
+        delta = Delta(scene.tree, log=finding.log)
+    else:
+        finding = Finding()
+        if owed := [name for name in node.outputs if name not in delta.outputs]:
+            finding = Finding(f'nothing gives its output "{owed[0]}" yet')
+        return Acted(finding, delta)
+    if finding.problem:
+        return Acted(finding, delta)
+    try:
+        if node.tool is not None:
+            outputs = _tool_outputs(node, value)
+        else:
+            outputs = parse_outputs(node, result.output if node.run is not None else None)
+    except Refused as refusal:  # it may quote an output, so it is kept apart from the summary
+        details = f"{finding.output}\n{runner.excerpt(str(refusal).encode(errors='backslashreplace'))}".strip()
+        return Acted(Finding("its outputs are not as declared", details, finding.log), delta)
+    if not outputs:
+        return Acted(finding, delta)
+    if runner.mask.found(canonical(outputs)):
+        finding = replace(finding, problem="it left a secret in its outputs")
+    return Acted(finding, replace(delta, outputs=outputs))
+
+
+async def act(step: Step, node: Node, scene: Scene) -> Acted:
+    """Run a node's action on its view. What a model wrote is then held to what it may change."""
+    work, trees, view = step.work, step.bench.store.trees, scene.tree
+    seen = await step.seen_by(work.author, view)
+    acted = await _perform(step, node, scene if seen is view else replace(scene, tree=seen))
+    if acted.finding.problem:
+        return acted
+    if acted.delta.tree == seen:
+        return acted if seen is view else replace(acted, delta=replace(acted.delta, tree=view))
+    changes = await trees.diff(seen, acted.delta.tree)
+    if work.author == "model":
+        assert work.permissions and work.mending
+        if refusal := work.permissions.refuse(changes, work.mending, programs=step.bench.programs):
+            return replace(acted, finding=replace(acted.finding, problem=refusal))
+    tree = await trees.rebase(seen, acted.delta.tree, view)
+    if seen is not view:
+        changes = await trees.diff(view, tree)
+    return replace(acted, delta=replace(acted.delta, tree=tree, writes=writes_of(changes)))

@@ -1,0 +1,218 @@
+"""The activities that the workflow calls.
+
+A lane outlives the activity that started it. Temporal gives an activity up after a missed heartbeat, and at
+continue-as-new; neither is a reason to kill an hour's work. So the next activity for the ticket attaches to the lane,
+or waits for the worker that has it. A lane is stopped only by what Postgres says.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+import structlog
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from replan.activities import submitting
+from replan.activities.context import Bench
+from replan.activities.delivery import Delivery, abandon
+from replan.activities.lane import Lane
+from replan.plans import lanes, loading, waits
+from replan.plans.errors import Fault, Refused
+from replan.plans.records import ENDED, Json
+from replan.plans.run import Run
+from replan.plans.summary import summarize
+from replan.plans.text import canonical
+from replan.plans.values import bind_params
+from replan.runtime import messages
+from replan.runtime.identity import this_process
+from replan.runtime.messages import Progress
+from replan.storage import outbox, queries, workers
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+BEAT = 0.5
+_MAX_RESULT = 1 << 20
+_REMEMBERED_RUNS = 10_000
+
+
+def _result(run: Run) -> Json:
+    """The summary, less its longest lists where Temporal would not take it whole."""
+    summary = summarize(run, nodes=len(run.nodes) < 10_000)
+    for key in ("nodes", "quarantine", "escalations", "revisions", "model_written", "skipped", "effects", "goal"):
+        if len(canonical(summary)) <= _MAX_RESULT:
+            break
+        summary.pop(key, None)
+    return summary
+
+
+def _run_id() -> str:
+    id = activity.info().workflow_id
+    assert id
+    return id
+
+
+class Activities:
+    def __init__(self, bench: Bench, temporal: Client) -> None:
+        self.delivery = Delivery(bench.store, temporal)
+        self._bench, self._store, self._worker = bench, bench.store, this_process()
+        self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
+        self._reported: dict[str, int] = {}  # run to the highest ticket that a reply of this worker has covered
+        self._errands: set[asyncio.Task[Any]] = set()
+        self._has_lanes = asyncio.Event()
+
+    @activity.defn(name=messages.OPEN)
+    async def open(self, task: RawValue, scheduled_at: str | None) -> Progress:
+        """Take a task from a Temporal client."""
+        return await self._attend(self._open(_run_id(), task.payload.data, scheduled_at))
+
+    @activity.defn(name=messages.SYNC)
+    async def sync(self, after: int) -> Progress:
+        return await self._attend(self._progress(_run_id(), waits.tick, after))
+
+    @activity.defn(name=messages.ABANDON)
+    async def abandon(self, after: int) -> Progress:
+        return await self._attend(self._progress(_run_id(), abandon, after))
+
+    @activity.defn(name=messages.LANE)
+    async def lane(self, ticket: int) -> Progress:
+        id = _run_id()
+        if (id, ticket) not in self._lanes:
+            lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
+            self._lanes[id, ticket] = lane, self._errand(self._run_lane(lane))
+            self._has_lanes.set()
+        try:
+            return await self._attend(asyncio.shield(self._lanes[id, ticket][1]))
+        except asyncio.CancelledError:
+            if (details := activity.cancellation_details()) and details.not_found:
+                self._errand(self.delivery.revive(id))  # the workflow may have been terminated
+            raise
+
+    async def _attend(self, work: Awaitable[T]) -> T:
+        """Heartbeat until the work is done. No error that leaves here may carry a secret into Temporal's history."""
+        future = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([future], timeout=BEAT))[0]:
+                activity.heartbeat()
+            return future.result()
+        except Exception as error:
+            refused = isinstance(error, Refused) or (isinstance(error, Fault) and not error.curable)
+            if not refused:
+                log.warning("an activity will be retried", run=_run_id(), exc_info=error)
+            message = self._store.mask.text(str(error))[:20_000]
+            raise ApplicationError(message, type=type(error).__name__, non_retryable=refused) from None
+        finally:
+            future.cancel()
+
+    def _errand(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        def forget(task: asyncio.Task[T]) -> None:
+            self._errands.discard(task)
+            if not task.cancelled() and task.exception():
+                log.warning("background work failed", exc_info=task.exception())
+
+        task = asyncio.create_task(work)
+        self._errands.add(task)
+        task.add_done_callback(forget)
+        return task
+
+    async def _open(self, id: str, data: bytes, scheduled_at: str | None) -> Progress:
+        store, workspace = self._store, None
+        submitting.check_run_id(id)
+        if stored := await self._stored(data):
+            task, params, workspace = (
+                await asyncio.to_thread(loading.parse, stored.task),
+                stored.params,
+                stored.workspace,
+            )
+        else:
+            task = await asyncio.to_thread(loading.load, data, "task")
+            params = bind_params(task, {}, text=False)
+        if not await submitting.is_submitted(store, id, task, params):
+            # A stored task came through the database, so its author is no remote submitter.
+            roots = None if stored else store.settings.workspace_roots
+            workspace = workspace or await submitting.take_in(store, task, base=None, roots=roots)
+            position = await submitting.submit(store, id, task, params, workspace, scheduled_at=scheduled_at)
+            await outbox.acknowledge(store.database, id, position)
+        return await self._progress(id, waits.tick, 0)
+
+    async def _stored(self, data: bytes) -> submitting.Stored | None:
+        try:
+            reference = msgspec.json.decode(data, type=dict[str, str]) if len(data) < 200 else {}
+        except msgspec.DecodeError:
+            return None
+        return await submitting.load_stored(self._store, reference["stored"]) if list(reference) == ["stored"] else None
+
+    async def _run_lane(self, lane: Lane) -> Progress:
+        try:
+            try:
+                await lane.work()
+            except* Exception as errors:
+                raise errors.exceptions[0] from None
+        except asyncio.CancelledError:
+            await self._store.journal.apply(lane.run, lane.leave, wake=True)
+            raise
+        else:
+            return await self._progress(lane.run, lane.leave, None)
+        finally:
+            del self._lanes[lane.run, lane.ticket]
+
+    async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None) -> Progress:
+        def describe(run: Run) -> Progress:
+            issued, reported = run.header.issued, self._reported.pop(id, 0)
+            since = min(reported, issued) if after is None else after
+            if run.header.status in ENDED:
+                return Progress(run.seq, run.head, since, issued, [], summary=_result(run))
+            self._reported[id] = issued
+            if len(self._reported) > _REMEMBERED_RUNS:
+                del self._reported[next(iter(self._reported))]
+            new = [(t, lanes.queue_of(run, t), lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
+            return Progress(run.seq, run.head, since, issued, new, lanes.wake_at(run))
+
+        return await self._store.journal.apply_then(id, rule, describe)
+
+    async def keep_watch(self) -> None:
+        """While there are lanes: say that this worker lives, and stop the steps that have lost their claim."""
+        database, checked = self._store.database, dict[str, int]()
+        while True:
+            await self._has_lanes.wait()
+            await asyncio.sleep(BEAT)
+            by_run: dict[str, list[Lane]] = {}
+            for lane, _ in self._lanes.values():
+                if lane.has_claim:
+                    by_run.setdefault(lane.run, []).append(lane)
+            if not self._lanes:
+                self._has_lanes.clear()
+            holding = {id: {str(lane.ticket): lane.report for lane in held} for id, held in by_run.items()}
+            try:
+                await workers.beat(database, self._worker, holding)
+                positions = {id: seq for id, (seq, _) in (await queries.positions(database, by_run)).items()}
+            except Exception as error:
+                log.warning("this worker could not report", error=str(error))
+                continue
+            for id, seq in positions.items():
+                if checked.get(id) != seq:
+                    self._errand(self._stop_stale(id, by_run[id]))
+            checked = positions
+
+    async def _stop_stale(self, id: str, held: list[Lane]) -> None:
+        await asyncio.gather(*(self._store.journal.read(id, lane.stop_stale) for lane in held))
+
+    async def drain(self, seconds: float) -> None:
+        """Let lanes finish the nodes that they are at, and give back those that take longer."""
+        for lane, task in self._lanes.values():
+            lane.closes_at = 0
+            if not lane.has_claim:
+                task.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._lanes:
+                    await asyncio.wait([task for _, task in self._lanes.values()])
+        for task in self._errands:
+            task.cancel()
+        if self._errands:
+            await asyncio.wait(self._errands, timeout=5)

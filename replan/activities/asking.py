@@ -1,0 +1,85 @@
+"""The steps of a dialogue with the model: a call, and a probe that it asked for."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from replan.activities.context import Outcome, Step
+from replan.models.gateway import Gateway, Request, Usage
+from replan.models.prompts import named_files, request_for
+from replan.plans import dialogue
+from replan.plans.files import WORKSPACE
+from replan.plans.records import Amounts
+from replan.plans.text import canonical, storable
+from replan.runtime.faults import fault_point
+
+_EXCERPT_BYTES = 64 << 10
+_SHORTEST_REPLY = 256
+_PROBE_SECONDS = 120
+
+
+def amounts(usage: Usage) -> Amounts:
+    return {"tokens": usage.input_tokens + usage.output_tokens, "usd": usage.usd or 0}
+
+
+def affordable(gateway: Gateway, request: Request, left: Amounts) -> Request:
+    """Ask for a shorter reply where the longest would not fit the budget."""
+    while request.max_tokens > _SHORTEST_REPLY:
+        if all(amount <= left[name] for name, amount in amounts(gateway.most(request)).items()):
+            break
+        request = replace(request, max_tokens=max(request.max_tokens * 3 // 4, _SHORTEST_REPLY))
+    return request
+
+
+async def _request(step: Step) -> Request:
+    work, store = step.work, step.bench.store
+    assert work.brief and work.record.view
+    view = await step.seen_by("model", work.record.view)
+    paths = [path async for path, entry in store.trees.walk(view) if entry.kind != "folder"]
+    files = [storable(path.removeprefix(f"{WORKSPACE}/")) for path in paths]
+    excerpts = {}
+    for name in await asyncio.to_thread(named_files, work.brief, files):
+        content = await store.trees.read(view, f"{WORKSPACE}/{name}", _EXCERPT_BYTES)
+        if content is not None and b"\0" not in content:
+            excerpts[name] = store.mask.bytes(content).decode(errors="replace")
+    tools = {name: work.setup.tools[name].parameters for name in work.task.allow.tools}
+    most = store.settings.model_max_tokens
+    return await asyncio.to_thread(
+        request_for, work.brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most
+    )
+
+
+async def ask(step: Step) -> Outcome | None:
+    gateway, store, claim = step.bench.gateway, step.bench.store, step.work.claim
+    if not gateway.enabled:
+        return lambda run: dialogue.no_model(run, claim)
+
+    async def show(text: str, fraction: float | None) -> None:
+        step.report.update(text=text, fraction=fraction)
+
+    await gateway.ready(show)
+    await show(f"Asking the model ({gateway.name})", None)
+    request = affordable(gateway, await _request(step), step.work.left)
+    most = amounts(gateway.most(request))
+    said = {"system": storable(request.system), "user": storable(request.user), "schema": request.schema}
+    prompt = await store.blobs.store(canonical(store.mask.value(said)))
+    if not await step.commit(lambda run: dialogue.reserve(run, claim, most, model=gateway.name, prompt=prompt)):
+        return None
+    fault_point("model.before")
+    reply = await gateway.ask(request)
+    fault_point("model.after")
+    usage, stored = reply.usage, await store.blobs.store(reply.text.encode())
+    used = amounts(usage) | {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    if usage.usd is None:
+        used["unpriced"] = 1
+    return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, reply=stored)
+
+
+async def probe(step: Step) -> Outcome:
+    """A look around, on a layer that is dropped. It gets no secret, and no network: it must have no effect."""
+    work, mending = step.work, step.work.record.mending
+    assert work.record.view and mending and mending.probe
+    scene = step.scene(await step.seen_by("model", work.record.view))
+    finding, _ = await step.bench.runner.command(replace(scene, timeout=_PROBE_SECONDS), mending.probe)
+    output = f"{finding.output}\n({finding.problem})" if finding.problem else finding.output
+    return lambda run: dialogue.probed(run, work.claim, output.strip(), finding.log)

@@ -1,0 +1,142 @@
+"""The steps that run something on a node's view: an attempt, a diagnosis, a look at an interrupted effect, an undo."""
+
+import time
+
+from msgspec.structs import replace
+
+from replan.activities.acting import act
+from replan.activities.context import Outcome, Step
+from replan.checks.checker import by_machine
+from replan.checks.scene import Finding, Scene
+from replan.plans import attempts, interruptions, recovery
+from replan.plans.conflicts import writes_of
+from replan.plans.errors import Fault
+from replan.plans.files import Tree
+from replan.plans.records import Delta, Failure, Verdict
+from replan.plans.task import ACCEPT, Check, Node
+from replan.runtime.faults import fault_point
+
+
+async def _checked(
+    step: Step, checks: list[Check], tree: Tree, evidence: list[Verdict], delta: Delta | None = None
+) -> Finding | None:
+    """The first of a node's own checks that fails."""
+    if not checks:
+        return None
+    scene = step.scene(await step.seen_by(step.work.checks_by, tree), delta.outputs if delta else None)
+    return await step.bench.checker.first_failure(checks, scene, evidence)
+
+
+async def _broken_invariant(step: Step, view: Tree, evidence: list[Verdict]) -> Failure | None:
+    scene = replace(step.scene(view), inputs={}, timeout=Node(id=ACCEPT).timeout)
+    finding = await step.bench.checker.first_failure(step.work.task.invariants, scene, evidence)
+    return step.failure("invariant", finding, "user") if finding else None
+
+
+async def _false_outside(step: Step, view: Tree) -> tuple[int, ...]:
+    """Which checks on the outside world are false before an effect. Only these can later show that it happened."""
+    node = step.work.node
+    if not node.outside or node.idempotent or node.outputs:
+        return ()
+    false = []
+    for index, check in enumerate(node.ensures):
+        if check.outside and await _checked(step, [check], view, []):
+            false.append(index)
+    return tuple(false)
+
+
+async def _reused(step: Step, view: Tree) -> Delta:
+    kept, trees = step.work.record.kept, step.bench.store.trees
+    assert kept
+    tree = await trees.rebase(kept.view, kept.delta.tree, view)
+    return replace(kept.delta, tree=tree, writes=writes_of(await trees.diff(view, tree)))
+
+
+def _within_intent(scene: Scene, intended: float) -> Scene:
+    """An effect's time runs from its intent, so that others can tell when it is surely over."""
+    left = scene.timeout - (time.time() - intended)
+    if left <= 0:
+        raise Fault("The worker stood still for longer than the node's timeout before it could dispatch the effect.")
+    return replace(scene, timeout=left)
+
+
+async def attempt(step: Step) -> Outcome | None:
+    work, evidence = step.work, list[Verdict]()
+    node, claim, started = work.node, work.claim, work.started
+    view = work.sources[0] if len(work.sources) == 1 else await step.bench.store.trees.join(work.sources)
+    scene = step.scene(view)
+
+    def failed(failure: Failure) -> Outcome:
+        return lambda run: attempts.fail(run, claim, failure, view)
+
+    if not started:
+        if finding := await _checked(step, node.requires, view, evidence):
+            return failed(step.failure("precondition", finding, work.checks_by))
+        watched = await _false_outside(step, view)
+        step.bench.runner.secrets(node.secrets if work.author != "model" else ())  # found missing before any intent
+        intended = time.time()
+        started = await step.commit(lambda run: attempts.begin(run, claim, view, watched))
+        if not started:
+            return None
+        if node.outside:
+            fault_point("effect.before")
+            scene = _within_intent(scene, intended)
+    if started == "reuse":
+        kept = await _reused(step, view)
+        return lambda run: attempts.passed(run, claim, kept, "reused")
+    if node.id == ACCEPT and (broken := await _broken_invariant(step, view, evidence)):
+        return failed(broken)
+
+    acted = await act(step, node, scene)
+    fault_point("effect.after" if node.outside else "action.after")
+    if acted.finding.problem:
+        return failed(step.failure("postcondition", acted.finding, work.author, node.action))
+    if finding := await _checked(step, node.ensures, acted.delta.tree, evidence, acted.delta):
+        failure = step.failure("postcondition", finding, work.checks_by, node.action)
+        if not failure.output and acted.finding.output:  # a silent check: what the action printed is the best clue
+            failure = step.failure(
+                "postcondition", replace(acted.finding, problem=finding.problem), work.author, node.action
+            )
+        return failed(failure)
+    delta = replace(acted.delta, evidence=tuple(evidence)) if evidence else acted.delta
+    return lambda run: attempts.passed(run, claim, delta)
+
+
+async def diagnose(step: Step) -> Outcome:
+    """Before any token is spent: do the invariants hold on this view, and was a strong check false on it?"""
+    work, view = step.work, step.work.record.view
+    assert view
+    broken = await _broken_invariant(step, view, [])
+    strong = [check for check in work.node.ensures if check.strong]
+    false = not broken and await _checked(step, strong, view, []) is not None
+    return lambda run: recovery.diagnosed(run, work.claim, broken, false)
+
+
+async def reconcile(step: Step) -> Outcome:
+    """An interrupted effect has happened if a check that was false is now true, and nothing else is owed."""
+    work, effect, evidence = step.work, step.work.effect, list[Verdict]()
+    assert effect
+    only_outside = all(check.outside for check in by_machine(work.node.ensures))
+    shown = effect.watched and only_outside and not await _checked(step, work.node.ensures, effect.view, evidence)
+    delta = Delta(effect.view, evidence=tuple(evidence)) if shown else None
+    return lambda run: interruptions.reconciled(run, work.claim, delta)
+
+
+async def undo(step: Step) -> Outcome:
+    """Run a node's `undo` on its result, or on its view if it has none. What it does to files is dropped."""
+    work, effect, runner = step.work, step.work.effect, step.bench.runner
+    node, action = work.node, work.node.undo
+    assert effect and action
+    scene, intended = step.scene(effect.view, effect.outputs), time.time()
+    runner.secrets(node.secrets)
+    await step.commit(lambda run: interruptions.begin_undo(run, work.claim))
+    fault_point("undo.before")
+    scene = _within_intent(scene, intended)
+    if action.tool is not None:
+        inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
+        finding, _ = await runner.tool(replace(scene, inputs=inputs), action.tool, action.with_, node.secrets)
+    else:
+        finding, _ = await runner.command(scene, action.run or "", secrets=node.secrets, network=node.network)
+    fault_point("undo.after")
+    failure = step.failure("postcondition", finding, "user", action.action) if finding.problem else None
+    return lambda run: interruptions.undone(run, work.claim, failure, finding.log)

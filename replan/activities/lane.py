@@ -1,0 +1,164 @@
+"""Running the nodes under one ticket."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import structlog
+
+from replan.activities import asking, executing
+from replan.activities.context import Bench, Outcome, Step
+from replan.models.gateway import Unbilled
+from replan.plans import interruptions, lanes
+from replan.plans.assignments import Assignment
+from replan.plans.claims import Claim, Stale, holds
+from replan.plans.errors import Fault
+from replan.plans.lanes import Holder
+from replan.plans.records import Json
+from replan.plans.run import Run
+from replan.plans.text import storable, trim
+from replan.runtime.identity import has_died
+from replan.storage import workers
+
+log = structlog.get_logger()
+
+MAX_SECONDS = 10
+"""After this a lane takes no more nodes, so that a long plan of quick nodes comes back to the workflow."""
+_SUSPICION = 1.2
+_UNEXPECTED_TRIES = 3
+
+_STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
+    "run": executing.attempt,
+    "diagnose": executing.diagnose,
+    "reconcile": executing.reconcile,
+    "undo": executing.undo,
+    "ask": asking.ask,
+    "probe": asking.probe,
+}
+
+
+class Lane:
+    def __init__(self, bench: Bench, worker: str, run: str, ticket: int, on_news: Callable[[], object]) -> None:
+        """`on_news` is called when a commit has left work for the workflow while this lane goes on."""
+        self.run, self.ticket = run, ticket
+        self.report: Json = {}
+        self.closes_at = time.monotonic() + MAX_SECONDS
+        self._bench, self._worker, self._on_news = bench, worker, on_news
+        self._journal = bench.store.journal
+        self._steps: dict[Claim, asyncio.Task[None]] = {}
+        self._group = asyncio.TaskGroup()
+        self._unended: set[str] = set()  # nodes whose work may go on although its call was given up
+        self._take = 0
+        self._news: tuple[int, int] | None = None
+
+    @property
+    def has_claim(self) -> bool:
+        return bool(self._take)
+
+    async def work(self) -> None:
+        """Take the ticket, from a dead worker if need be, and run its nodes until none is left."""
+        assignments = await self._acquire()
+        async with self._group:
+            self._begin(assignments)
+
+    def leave(self, run: Run) -> None:
+        """The rule that ends a lane: give back whatever it still holds."""
+        for id in list(run.tickets.get(self.ticket, ())):
+            record = run.nodes[id]
+            if record.worker == self._worker:
+                interruptions.let_go(run, Claim(id, self.ticket, record.take), over=id not in self._unended)
+
+    def stop_stale(self, run: Run) -> None:
+        """Cancel the steps whose nodes were revoked, cancelled or taken over."""
+        for claim, task in self._steps.items():
+            if not holds(run, claim) and not task.cancelling():
+                task.cancel()
+
+    async def _acquire(self) -> list[Assignment]:
+        taken = await self._journal.apply(self.run, self._take_over)
+        suspected_at = None
+        while isinstance(taken, Holder):
+            # Temporal has given up on an earlier activity, but its worker may well be at work still.
+            holder, died = taken, has_died(taken.worker)
+            held = await workers.held(self._bench.store.database, self.run)
+            if str(self.ticket) in held.get(holder.worker, ()) and not died:
+                suspected_at = None
+            else:
+                suspected_at = suspected_at or time.monotonic()
+            if died or (suspected_at and time.monotonic() - suspected_at > _SUSPICION):
+                log.warning("taking over", run=self.run, ticket=self.ticket, worker=holder.worker)
+                taken = await self._journal.apply(self.run, partial(self._take_over, dead=holder, died=died))
+                suspected_at = None
+            else:
+                await asyncio.sleep(0.3)
+                taken = await self._journal.apply(self.run, self._take_over)
+        return taken
+
+    def _take_over(self, run: Run, dead: Holder | None = None, died: bool = False) -> list[Assignment] | Holder:
+        # A command dies with its worker; a call to another process may not.
+        over = died and all(self._ends_here(run, id) for id in run.tickets.get(self.ticket, ()))
+        self._news = run.header.issued, len(run.timers)
+        return lanes.take(run, self.ticket, self._worker, dead, over)
+
+    def _ends_here(self, run: Run, id: str) -> bool:
+        node = run.node(id)
+        tool = node.undo.tool if node.undo and run.nodes[id].step == "undo" else node.tool
+        return tool is None or self._bench.runner.toolbox.dies_with_worker(tool)
+
+    def _begin(self, assignments: list[Assignment]) -> None:
+        for work in assignments:
+            self._take = work.claim.take
+            self._steps[work.claim] = self._group.create_task(self._step(work))
+
+    async def _step(self, work: Assignment) -> None:
+        try:
+            outcome = await self._outcome(work)
+        except Stale:
+            return
+        finally:
+            del self._steps[work.claim]  # from here on nothing may cancel it: its commit may hand it more nodes
+        if outcome is None:
+            return
+        try:
+            following, news = await self._journal.apply(self.run, partial(self._end_step, work, outcome))
+        except Stale:
+            return
+        except Exception as error:
+            await self._journal.apply(self.run, self._blame(work, error))
+            return
+        self._begin(following)
+        if self._steps and news != self._news:
+            self._news = news
+            self._on_news()
+
+    async def _outcome(self, work: Assignment) -> Outcome | None:
+        tools = [action.tool for action in (work.node, work.node.undo) if action and action.tool]
+        if work.node.outside and not all(map(self._bench.runner.toolbox.ends_with_call, tools)):
+            self._unended.add(work.node.id)
+        try:
+            return await _STEPS[work.record.step](Step(self._bench, work, self.report))
+        except Stale:
+            raise
+        except Exception as error:
+            return self._blame(work, error)
+
+    def _end_step(self, work: Assignment, outcome: Outcome, run: Run) -> tuple[list[Assignment], tuple[int, int]]:
+        outcome(run)
+        goes_on = work.record.step == "run" and work.record.quick and time.monotonic() < self.closes_at
+        following = lanes.absorb(run, work.claim, self._worker) if goes_on else []
+        return following, (run.header.issued + bool(run.due), len(run.timers))
+
+    def _blame(self, work: Assignment, error: Exception) -> Outcome:
+        """Whatever went wrong here was not the node's doing."""
+        patience = interruptions.MAX_FAULTS
+        if isinstance(error, Fault):
+            fault = error
+            log.warning("fault", run=self.run, node=work.node.id, error=str(error))
+        else:
+            fault, patience = Fault(f"Replan met an unexpected error: {error!r}"), _UNEXPECTED_TRIES
+            log.error("unexpected error", run=self.run, node=work.node.id, exc_info=error)
+        message = trim(storable(self._bench.store.mask.text(str(fault))), 2000)
+        fault = Fault(message, curable=fault.curable, retry_after=fault.retry_after)
+        unbilled = isinstance(error, Unbilled)
+        return lambda run: interruptions.fault(run, work.claim, fault, unbilled=unbilled, patience=patience)

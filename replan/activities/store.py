@@ -1,0 +1,33 @@
+"""The stored side of Replan, which workers and clients share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from replan.runtime.masking import Mask
+from replan.runtime.settings import Settings
+from replan.sandbox.trees import Trees
+from replan.storage.blobs import Blobs
+from replan.storage.database import Database
+from replan.storage.journal import Journal
+
+
+@dataclass
+class Store:
+    settings: Settings
+    mask: Mask
+    database: Database
+    blobs: Blobs
+    trees: Trees
+    journal: Journal
+
+    @classmethod
+    async def open(cls, settings: Settings, *, patience: float = 5) -> Self:
+        assert settings.database_url
+        database = await Database.open(settings.database_url, patience=patience)
+        blobs = Blobs(database)
+        trees = Trees(blobs, settings.home / "content")
+        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database))
+
+    async def close(self) -> None:
+        await self.journal.close()
+        await self.database.close()

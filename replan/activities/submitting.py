@@ -1,0 +1,132 @@
+"""Submission, which is the same behind every door: take the workspace in, bind the tools, store the run."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from replan.activities.store import Store
+from replan.plans import submission
+from replan.plans.errors import Refused
+from replan.plans.files import Tree
+from replan.plans.records import Json, Setup
+from replan.plans.run import Run
+from replan.plans.task import MAX_TASK_BYTES, Git, Task
+from replan.plans.text import canonical
+from replan.sandbox import git
+from replan.sandbox.snapshot import inside, snapshot
+from replan.storage import pins, workers
+from replan.storage.reading import NoSuchRun
+
+_RUN_ID = re.compile(r"\w[\w.:@+-]{0,199}")
+_BIG_PLAN = 2000
+
+
+class Workspace(msgspec.Struct, frozen=True):
+    tree: Tree
+    folder: str | None = None
+    commit: str | None = None
+
+
+class Stored(msgspec.Struct, frozen=True):
+    """A task that is kept as a blob, for a Temporal client or a schedule to refer to. It is a stored format."""
+
+    task: Json
+    params: Json
+    workspace: Workspace | None  # None for a git URL, which is fetched for each run
+
+
+def check_run_id(id: str) -> None:
+    if not _RUN_ID.fullmatch(id):
+        raise Refused(f"{id[:220]!r} cannot be a run's id. Use up to 200 letters, digits and _ . : @ + -")
+
+
+async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequence[Path] | None) -> Workspace:
+    """Store a task's workspace. `roots` is None for a submitter who can read this machine's disk anyway."""
+    forbidden, settings = store.mask.forms, store.settings
+    if isinstance(task.workspace, Git):
+        url = task.workspace.git
+        if base is not None and (base / url).exists():
+            url = str((base / url).resolve())
+        tree, commit = await git.fetch(
+            store.trees, url, task.workspace.ref, task.include, roots=roots, forbidden=forbidden
+        )
+        return Workspace(tree, commit=commit)
+    folder = None
+    if task.workspace is not None:
+        if roots is None:
+            folder = ((base or Path.cwd()) / Path(task.workspace).expanduser()).resolve()
+        elif Path(task.workspace).is_absolute():
+            folder = inside(Path(task.workspace), roots)
+        else:
+            raise Refused("A task that is sent to a worker must name its workspace by an absolute path or a git URL.")
+    tree = await snapshot(store.trees, folder, task.include, skip=[settings.home, settings.cache], forbidden=forbidden)
+    return Workspace(tree, str(folder) if folder else None)
+
+
+def checked_text(store: Store, plain: Json, params: Json) -> str:
+    text = canonical(plain)
+    if len(text) > MAX_TASK_BYTES:
+        raise Refused(f"The task is larger than {MAX_TASK_BYTES >> 20} MB, which is the limit.")
+    if store.mask.found(text) or store.mask.found(canonical(params)):
+        raise Refused("The task or its parameters hold a secret's value, which would be stored. Name it in `secrets`.")
+    return text.decode()
+
+
+async def is_submitted(store: Store, id: str, task: Task, params: Json) -> bool:
+    """Whether this very task already runs under this id. Another task under it is refused."""
+    try:
+        digest = await store.journal.read(id, lambda run: run.setup.digest)
+    except NoSuchRun:
+        return False
+    if digest != submission.task_digest(task.plain(), params):
+        raise Refused(f'Run "{id}" exists, with another task or other parameters. Choose another id.')
+    return True
+
+
+async def draft(
+    store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: str | None
+) -> tuple[Run, str]:
+    """A run that is ready to be stored, and its task as text."""
+    plain = task.plain()
+    text = checked_text(store, plain, params)
+    catalog = await workers.tool_catalog(store.database, set(submission.tools_named(task)))
+    setup = Setup(
+        {key: value for key, value in plain.items() if key != "nodes"},
+        submission.task_digest(plain, params),
+        workspace.tree,
+        params,
+        submission.tools_of(task, catalog),
+        workspace.folder,
+        workspace.commit,
+        **origin,
+    )
+    arguments = (id, task, setup, catalog, time.time())
+    if len(task.nodes) > _BIG_PLAN:  # a worker's heartbeats must go on meanwhile
+        return await asyncio.to_thread(submission.create, *arguments), text
+    return submission.create(*arguments), text
+
+
+async def submit(store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: str | None) -> int:
+    """Store a new run. Gives the position of its word in the outbox."""
+    run, text = await draft(store, id, task, params, workspace, **origin)
+    created = store.journal.create(run, text)
+    position = run.seq
+    if not await created:
+        await is_submitted(store, id, task, params)
+    return position
+
+
+async def keep_stored(store: Store, stored: Stored) -> str:
+    digest = await store.blobs.store(canonical(stored))
+    await pins.pin(store.database, digest)
+    return digest
+
+
+async def load_stored(store: Store, digest: str) -> Stored:
+    if not await pins.is_pinned(store.database, digest):
+        raise Refused(f"No task is stored as {digest[:80]!r}. `replan store TASK` stores one and prints its reference.")
+    return msgspec.json.decode(await store.blobs.load(digest), type=Stored)

@@ -1,0 +1,33 @@
+"""What a command or a check runs on and with, and what came of it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from replan.plans.files import Tree
+from replan.plans.records import Json
+from replan.plans.values import variables
+
+
+class Scene(Struct, frozen=True):
+    run: str
+    node: str
+    key: str
+    tree: Tree
+    timeout: float
+    params: Json
+    inputs: Json = {}
+    env: dict[str, str] = {}
+    outputs: Json | None = None  # the action's, for its checks and its undo
+
+    def variables(self) -> dict[str, str]:
+        given: dict[str, Any] = variables("PARAM", self.params) | variables("INPUT", self.inputs)
+        return self.env | given | {"REPLAN_IDEMPOTENCY_KEY": self.key}
+
+
+class Finding(Struct, frozen=True):
+    """The outcome of a command, a tool or a check. All of it is masked."""
+
+    problem: str | None = None  # a clause that quotes no output, or None if all went well
+    output: str = ""  # trimmed, for a person or a prompt
+    log: str | None = None  # the blob with all of it

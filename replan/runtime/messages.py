@@ -1,0 +1,26 @@
+"""All that passes between the workflow and its activities. It is in Temporal's history, so it is a stored format."""
+
+from dataclasses import dataclass
+from typing import Any
+
+RUN_TASK, WAKE = "RunTask", "wake"
+OPEN, SYNC, LANE, ABANDON = "open", "sync", "lane", "abandon"
+NODES, CONTROL = "nodes", "control"
+
+
+def task_queue(base: str, queue: str) -> str:
+    """Ordinary nodes share the workflow's own task queue, which lets Temporal hand them over eagerly."""
+    return base if queue == NODES else f"{base}.{queue}"
+
+
+@dataclass
+class Progress:
+    """A run as one commit left it."""
+
+    seq: int
+    head: str
+    after: int  # `lanes` has every open ticket above this one...
+    issued: int  # ...and up to this one
+    lanes: list[tuple[int, str, str]]  # ticket, queue, label
+    wake_at: float | None = None
+    summary: dict[str, Any] | None = None  # once the run has ended

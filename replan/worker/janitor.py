@@ -1,0 +1,47 @@
+"""What no activity will do: deliver the word that a writer died before delivering, and find runs with no workflow."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+import structlog
+from temporalio.client import Client
+
+from replan.activities.delivery import Delivery
+from replan.activities.store import Store
+from replan.runtime import messages
+from replan.storage import outbox, queries, workers
+
+log = structlog.get_logger()
+
+OUTBOX_SECONDS, SWEEP_SECONDS = 1, 15
+
+
+async def _guarded(work: Awaitable[None]) -> None:
+    try:
+        await work
+    except Exception as error:
+        log.warning("housekeeping will be tried again", error=str(error))
+
+
+async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await _guarded(work())
+        await asyncio.sleep(seconds)
+
+
+async def keep_house(store: Store, temporal: Client, delivery: Delivery) -> None:
+    async def deliver() -> None:
+        for id, position in (await outbox.overdue(store.database, timedelta(seconds=OUTBOX_SECONDS))).items():
+            await _guarded(delivery.deliver(id, position))
+
+    async def sweep() -> None:
+        await workers.forget_silent(store.database)
+        if live := await queries.live_runs(store.database):
+            # Temporal's listing lags, so it only tells which runs to look at more closely.
+            query = f"WorkflowType = '{messages.RUN_TASK}' AND ExecutionStatus = 'Running'"
+            running = {found.id async for found in temporal.list_workflows(query)}
+            for id in set(live) - running:
+                await _guarded(delivery.revive(id))
+
+    await asyncio.gather(_every(OUTBOX_SECONDS, deliver), _every(SWEEP_SECONDS, sweep))

@@ -1,0 +1,105 @@
+"""A worker: its equipment, one Temporal worker for each queue that it serves, and a graceful end."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import structlog
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from replan.activities.activities import BEAT, Activities
+from replan.activities.context import Bench
+from replan.activities.store import Store
+from replan.checks.checker import Checker
+from replan.checks.running import Runner
+from replan.models.gateway import Gateway
+from replan.plans.lanes import MODELS
+from replan.runtime.messages import CONTROL, NODES, task_queue
+from replan.runtime.settings import Settings
+from replan.runtime.temporal import connect
+from replan.sandbox.host import system_programs
+from replan.sandbox.sandbox import Sandbox
+from replan.storage.workers import publish_tools
+from replan.tools.toolbox import Toolbox
+from replan.worker.janitor import keep_house
+from replan.workflows.run_task import RunTask
+
+log = structlog.get_logger()
+
+_PATIENCE = 24 * 3600  # a result in hand is worth keeping through a long outage
+
+
+def _slots(settings: Settings, queue: str) -> int:
+    defaults = {NODES: max(8, 2 * (os.cpu_count() or 1)), CONTROL: 100}
+    if queue == MODELS and settings.model == "local" and not settings.model_url:
+        defaults[MODELS] = 1  # it answers one call at a time
+    return settings.slots.get(queue, defaults.get(queue, 4))
+
+
+def _temporal_worker(settings: Settings, temporal: Client, activities: Activities, queue: str) -> Worker:
+    served: list[Callable[..., Any]] = [activities.lane]
+    if queue == CONTROL:
+        served = [activities.open, activities.sync, activities.abandon]
+    return Worker(
+        temporal,
+        task_queue=task_queue(settings.task_queue, queue),
+        activities=served,
+        workflows=[RunTask] if queue == NODES else [],
+        # The workflow imports only its messages, and recorded histories are replayed in the tests.
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        max_concurrent_activities=_slots(settings, queue),
+        max_task_queue_activities_per_second=settings.rates.get(queue),
+        disable_eager_activity_execution=queue in settings.rates,  # an eager activity is not counted against the rate
+        max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        graceful_shutdown_timeout=timedelta(seconds=settings.drain_seconds),
+    )
+
+
+@asynccontextmanager
+async def _bench(settings: Settings, bwrap: Path) -> AsyncIterator[Bench]:
+    async with AsyncExitStack() as stack:
+        store = await Store.open(settings, patience=_PATIENCE)
+        stack.push_async_callback(store.close)
+        paths = settings.sandbox_paths
+        sandbox = Sandbox(
+            store.trees, bwrap=bwrap, scratch=settings.home / "scratch", paths=paths, hide=[settings.home]
+        )
+        await sandbox.self_test()
+        stack.push_async_callback(sandbox.close)
+        toolbox = await Toolbox.open(settings)
+        stack.push_async_callback(toolbox.close)
+        await publish_tools(store.database, toolbox.catalog)
+        gateway = Gateway(settings)
+        stack.push_async_callback(gateway.close)
+        runner = Runner(sandbox, toolbox, store.blobs, store.mask, settings.secrets)
+        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths))
+
+
+async def serve(
+    settings: Settings, bwrap: Path, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None
+) -> None:
+    """Work until `stop` is set, then drain."""
+    temporal = await connect(settings)
+    async with _bench(settings, bwrap) as bench:
+        activities = Activities(bench, temporal)
+        queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
+        workers = [_temporal_worker(settings, temporal, activities, queue) for queue in queues]
+        async with asyncio.TaskGroup() as group:
+            for worker in workers:
+                group.create_task(worker.run())
+            watch = group.create_task(activities.keep_watch())
+            house = group.create_task(keep_house(bench.store, temporal, activities.delivery))
+            log.info("worker is ready", queues=list(queues), model=settings.model)
+            on_ready()
+            await stop.wait()
+            log.info("worker is draining")
+            house.cancel()
+            await asyncio.gather(activities.drain(settings.drain_seconds), *(worker.shutdown() for worker in workers))
+            await activities.drain(0)  # whatever was started by a poll that was already on its way
+            watch.cancel()

@@ -1,0 +1,130 @@
+"""One workflow for each run. It holds no graph: it starts the lanes that commits have issued, and keeps one timer.
+
+Tickets are numbered, and every reply says which range of them it covers. So whatever is lost between a commit and its
+reply shows as a gap, and one `sync` fills it. The same `sync` answers a signal, a timer and a fresh start, which is why
+continue-as-new carries nothing over. Lanes that are running then go on running; their new activities attach to them.
+"""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue, RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+
+with workflow.unsafe.imports_passed_through():
+    from replan.runtime import messages
+    from replan.runtime.messages import Progress
+
+_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
+_HEARTBEAT = timedelta(seconds=3)
+_NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
+
+
+@workflow.defn(name=messages.RUN_TASK)
+class RunTask:
+    def __init__(self) -> None:
+        self._replies: list[workflow.ActivityHandle[Progress]] = []
+        self._latest: Progress | None = None
+        self._seen = 0  # every ticket up to this one has been started
+        self._must_sync = False
+        self._sync: workflow.ActivityHandle[Progress] | None = None
+        self._timer: tuple[float, asyncio.Task[None]] | None = None
+
+    @workflow.signal(name=messages.WAKE)
+    def wake(self) -> None:
+        """It carries nothing, so that reaching Temporal is not enough to approve anything."""
+        self._must_sync = True
+
+    @workflow.run
+    async def run(self, task: RawValue | None = None) -> dict[str, Any]:
+        """With no task, the run is in Postgres already, under the workflow's id."""
+        if task is None or not task.payload.data:
+            self._must_sync = True
+        else:
+            self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at())
+        cancelled = False
+        while True:
+            try:
+                summary = await self._drive(may_continue=not cancelled)
+            except asyncio.CancelledError:
+                cancelled = True
+                self._start(messages.ABANDON, messages.CONTROL, self._seen)
+            else:
+                if cancelled and summary["status"] == "cancelled":
+                    raise asyncio.CancelledError
+                return summary
+
+    async def _drive(self, *, may_continue: bool) -> dict[str, Any]:
+        while True:
+            replies, self._replies = self._replies, []
+            for progress in sorted(map(_result, replies), key=lambda progress: progress.after):
+                if progress.summary is not None:
+                    return progress.summary
+                self._take_in(progress)
+            if self._sync in replies:
+                self._sync = None
+            if may_continue and self._latest and workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new()
+            if self._must_sync and self._sync is None:
+                self._must_sync = False
+                self._sync = self._start(messages.SYNC, messages.CONTROL, self._seen)
+            self._set_timer()
+            await workflow.wait_condition(lambda: bool(self._replies) or (self._must_sync and self._sync is None))
+
+    def _take_in(self, progress: Progress) -> None:
+        if self._latest is None or progress.seq >= self._latest.seq:
+            self._latest = progress
+        if progress.after > self._seen:
+            self._must_sync = True
+            return
+        for ticket, queue, label in progress.lanes:
+            if ticket > self._seen:
+                self._start(messages.LANE, queue, ticket, summary=label)
+        self._seen = max(self._seen, progress.issued)
+
+    def _start(
+        self, activity: str, queue: str, *arguments: object, summary: str | None = None
+    ) -> workflow.ActivityHandle[Progress]:
+        handle: workflow.ActivityHandle[Progress] = workflow.start_activity(
+            activity,
+            args=arguments,
+            result_type=Progress,
+            task_queue=messages.task_queue(workflow.info().task_queue, queue),
+            start_to_close_timeout=_NO_LIMIT,
+            heartbeat_timeout=_HEARTBEAT,
+            retry_policy=_RETRY,
+            summary=summary,
+        )
+        handle.add_done_callback(lambda _: self._replies.append(handle))
+        return handle
+
+    def _set_timer(self) -> None:
+        """A timer that is early only costs a `sync`, so it is replaced only by an earlier one."""
+        wake_at = self._latest and self._latest.wake_at
+        if not wake_at or self._sync or (self._timer and self._timer[0] <= wake_at):
+            return
+        if self._timer:
+            self._timer[1].cancel()
+        self._timer = wake_at, asyncio.create_task(self._sleep(wake_at))
+
+    async def _sleep(self, until: float) -> None:
+        await workflow.sleep(max(until - workflow.time(), 0.05))
+        self._timer, self._must_sync = None, True
+
+
+def _result(handle: workflow.ActivityHandle[Progress]) -> Progress:
+    try:
+        return handle.result()
+    except ActivityError as error:  # only a refusal is not retried
+        if is_cancelled_exception(error) or not isinstance(error.cause, ApplicationError):
+            raise
+        raise ApplicationError(error.cause.message, type=error.cause.type, non_retryable=True) from None
+
+
+def _scheduled_at() -> str | None:
+    for pair in workflow.info().typed_search_attributes:
+        if pair.key.name == "TemporalScheduledStartTime":
+            return str(pair.value.isoformat())
+    return None
