@@ -1,0 +1,63 @@
+"""The connections that every part of the client shares."""
+
+import asyncio
+from typing import TYPE_CHECKING, TypeVar
+
+import structlog
+
+from replan.activities.store import Store
+from replan.plans.run import Run
+from replan.storage import queries
+from replan.storage.journal import Rule
+
+if TYPE_CHECKING:
+    from temporalio.client import Client as Temporal
+
+    from replan.activities.delivery import Delivery
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+_DELIVERY_SECONDS = 10
+
+
+class Base:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._temporal: Temporal | None = None
+        self._connecting = asyncio.Lock()
+
+    async def temporal(self) -> "Temporal":
+        """Connected on first need: its import is slow, and looking at a run takes only Postgres."""
+        async with self._connecting:
+            if self._temporal is None:
+                from replan.runtime.temporal import connect
+
+                self._temporal = await connect(self.store.settings)
+        return self._temporal
+
+    async def find(self, run: str) -> str:
+        """The id of the one run that has this id, or whose id starts so."""
+        return await queries.find_run(self.store.database, run)
+
+    async def _read(self, run: str, look: Rule[T]) -> T:
+        return await self.store.journal.read(await self.find(run), look)
+
+    async def _delivery(self) -> "Delivery":
+        from replan.activities.delivery import Delivery
+
+        return Delivery(self.store, await self.temporal())
+
+    async def _deliver(self, id: str, position: int, *, new: bool = False) -> None:
+        """The commit is what counts. If Temporal cannot be told now, a worker will tell it from the outbox."""
+        try:
+            async with asyncio.timeout(_DELIVERY_SECONDS):
+                await (await self._delivery()).deliver(id, position, new=new)
+        except Exception as error:
+            log.warning("stored, but Temporal has not been told yet; a worker will tell it", run=id, error=str(error))
+
+    async def _steer(self, id: str, rule: Rule[object]) -> None:
+        def position(run: Run) -> int:
+            return run.seq
+
+        await self._deliver(id, await self.store.journal.apply_then(id, rule, position, wake=True))

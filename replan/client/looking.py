@@ -1,0 +1,114 @@
+"""Looking at runs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import msgspec
+
+from replan.client.base import Base
+from replan.plans.errors import Refused
+from replan.plans.fields import suggestion
+from replan.plans.records import ENDED, Json, Status
+from replan.plans.run import Run
+from replan.plans.summary import escalation_summary, summarize
+from replan.storage import queries, workers
+
+AT_REST: tuple[Status, ...] = (*ENDED, "waiting")
+_QUICKEST, _SLOWEST = 0.005, 0.2
+
+
+@dataclass(frozen=True)
+class Update:
+    summary: Json
+    events: list[Json]  # since the last update
+    reports: list[Json]  # of workers, each with a `text` and perhaps a `fraction`: a download, a model call
+
+
+def _logs_in(event: Json) -> list[tuple[str, str | None]]:
+    """What an event has to show, each with a title and its blob."""
+    attempt = f"attempt {event.get('attempt', 0)}"
+    match event["kind"]:
+        case "node.verified":
+            checks = [(f"check `{v['check']}`", v["log"]) for v in event.get("evidence", ()) if v.get("log")]
+            return [(f"{attempt}: {event.get('how', 'verified')}", event.get("log")), *checks]
+        case "node.failed":
+            failure = event["failure"]
+            action = [(f"{attempt}: the action's output", failure["action_log"])] if failure.get("action_log") else []
+            return [*action, (f"{attempt}: failed, as {failure['summary']}", failure.get("log"))]
+        case "node.probed":
+            return [(f"probe `{event['command']}`", event.get("log"))]
+        case "node.undo_ended":
+            return [("undo", event.get("log"))]
+        case "model.answered":
+            return [("the model's reply", event.get("reply"))]
+        case "reply.refused":
+            return [(f"the reply was refused: {event['why']}", None)]
+        case "node.fault":
+            return [(f"fault: {event['message']}", None)]
+    return []
+
+
+class Looking(Base):
+    async def show(self, run: str) -> Json:
+        """The run's summary."""
+        return await self._read(run, summarize)
+
+    async def runs(self, *, status: Status | None = None, limit: int = 50) -> list[Json]:
+        """The latest runs, newest first."""
+        return await queries.list_runs(self.store.database, status=status, limit=limit)
+
+    async def inbox(self) -> list[Json]:
+        """Every open escalation with its proof, oldest first."""
+        return [
+            {**escalation_summary(name, escalation), "run": run, "goal": goal, "proof": escalation.proof}
+            for run, goal, name, escalation in await queries.open_escalations(self.store.database)
+        ]
+
+    async def events(self, run: str, *, node: str | None = None, after: int = 0) -> list[Json]:
+        """The run's trail, or one node's part of it."""
+        trail = queries.trail(self.store.database, await self.find(run), node=node, after=after)
+        return [msgspec.json.decode(event.body) async for event in trail]
+
+    async def logs(self, run: str, node: str) -> list[Json]:
+        """All that a node's attempts, checks, probes and model calls printed, in order."""
+        events = await self.events(run, node=node)
+        if not events and node not in (known := await self._read(run, lambda state: list(state.nodes))):
+            raise Refused(f'Run {run} has no node "{node}".{suggestion(node, known)}')
+        logs = []
+        for event in events:
+            for title, digest in _logs_in(event):
+                text = (await self.store.blobs.load(digest)).decode(errors="backslashreplace") if digest else ""
+                logs.append({"at": event["at"], "title": title, "text": text})
+        return logs
+
+    async def wait(self, run: str) -> Json:
+        """The summary, once the run has ended or waits for an operator."""
+        id, began = await self.find(run), time.monotonic()
+        while (await queries.positions(self.store.database, [id])).get(id, (0, "failed"))[1] not in AT_REST:
+            await asyncio.sleep(min(max((time.monotonic() - began) / 50, _QUICKEST), _SLOWEST))
+        return await self.store.journal.read(id, summarize)
+
+    async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
+        """An update for each change, until the run has ended or waits for an operator."""
+        id, database = await self.find(run), self.store.database
+        last: Update | None = None
+
+        def look(state: Run) -> tuple[int, Json]:
+            return state.seq, last.summary if last and state.seq == after else summarize(state)
+
+        while True:
+            began = time.monotonic()
+            seq, summary = await self.store.journal.read(id, look)
+            events = (
+                [event for event in await self.events(id, after=after) if event["seq"] <= seq] if seq > after else []
+            )
+            held = await workers.held(database, id)
+            reports = [report for tickets in held.values() for report in tickets.values() if report.get("text")]
+            if last is None or events or reports != last.reports:
+                last, after = Update(summary, events, reports), seq
+                yield last
+            if summary["status"] in AT_REST:
+                return
+            await asyncio.sleep(max(0.05, 4 * (time.monotonic() - began)))  # a large plan is drawn less often

@@ -1,0 +1,55 @@
+"""Handing tasks in."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from replan.activities import submitting
+from replan.client.base import Base
+from replan.client.tasks import TaskSource, read_task
+from replan.plans.records import Json
+from replan.plans.task import Git, Task
+from replan.plans.values import bind_params
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+async def _read(task: TaskSource, params: Mapping[str, Any] | None, text: bool) -> tuple[Task, Path | None, Json]:
+    valid, base = await asyncio.to_thread(read_task, task) if isinstance(task, str | os.PathLike) else read_task(task)
+    return valid, base, bind_params(valid, params or {}, text=text)
+
+
+class Submitting(Base):
+    async def submit(
+        self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None, text: bool = False
+    ) -> str:
+        """Start a run, and give its id. The same `id` again gives that run, or is refused if the task differs.
+
+        With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
+        """
+        valid, base, bound = await _read(task, params, text)
+        if id is not None:
+            submitting.check_run_id(id)
+            if await submitting.is_submitted(self.store, id, valid, bound):
+                return id
+        id = id or new_id()
+        await self.temporal()  # a server that cannot be reached is reported before anything is stored
+        workspace = await submitting.take_in(self.store, valid, base=base, roots=None)
+        await self._deliver(id, await submitting.submit(self.store, id, valid, bound, workspace), new=True)
+        return id
+
+    async def store_task(
+        self, task: TaskSource, *, params: Mapping[str, Any] | None = None, text: bool = False
+    ) -> Json:
+        """Keep a task, with its folder as it is now, and give a reference that `RunTask` takes in its place."""
+        valid, base, bound = await _read(task, params, text)
+        plain = valid.plain()
+        submitting.checked_text(self.store, plain, bound)
+        is_remote = isinstance(valid.workspace, Git) and not ((base or Path()) / valid.workspace.git).exists()
+        workspace = None if is_remote else await submitting.take_in(self.store, valid, base=base, roots=None)
+        return {"stored": await submitting.keep_stored(self.store, submitting.Stored(plain, bound, workspace))}

@@ -1,0 +1,81 @@
+"""The client for code that is not async."""
+
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from anyio.from_thread import start_blocking_portal
+
+from replan.client.client import Client
+from replan.client.looking import Update
+from replan.runtime.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[Client, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["SyncClient", P], T]:
+    @wraps(method)
+    def call(self: "SyncClient", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return self._wait(partial(method, self._client, *arguments, **keywords))
+
+    return call
+
+
+class SyncClient:
+    """`Client`, run on a thread of its own. It may be shared between threads."""
+
+    def __init__(self, settings: Settings | None = None, *, worker: bool = True) -> None:
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            self._client = self._wait(partial(Client.connect, settings, worker=worker))
+            stack.callback(self._portal.call, self._client.close)
+            self._resources = stack.pop_all()
+
+    def _wait(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        future: Future[T] = self._portal.start_task_soon(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+
+    def follow(self, run: str, *, after: int = 0) -> Iterator[Update]:
+        updates = self._client.follow(run, after=after)
+
+        async def following() -> Update | None:
+            return await anext(updates, None)
+
+        return iter(partial(self._wait, following), None)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    run = _blocking(Client.run)
+    submit = _blocking(Client.submit)
+    store_task = _blocking(Client.store_task)
+    wait = _blocking(Client.wait)
+    show = _blocking(Client.show)
+    runs = _blocking(Client.runs)
+    inbox = _blocking(Client.inbox)
+    events = _blocking(Client.events)
+    logs = _blocking(Client.logs)
+    diff = _blocking(Client.diff)
+    export = _blocking(Client.export)
+    apply = _blocking(Client.apply)
+    commit = _blocking(Client.commit)
+    resolve = _blocking(Client.resolve)
+    pause = _blocking(Client.pause)
+    resume = _blocking(Client.resume)
+    cancel = _blocking(Client.cancel)
+    revoke = _blocking(Client.revoke)
+    send = _blocking(Client.send)

@@ -1,0 +1,78 @@
+"""Reading what an operator types after a decision, or sends as an event."""
+
+import json
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from replan.plans import fields
+from replan.plans.budgets import GRANTABLE
+from replan.plans.errors import Refused
+from replan.plans.records import Amounts, Json
+from replan.plans.task import Action
+from replan.plans.text import canonical
+from replan.plans.validation import explain
+from replan.plans.values import MAX_OUTPUT_BYTES
+
+_MAX_HINT = 2000
+
+
+def _object(value: Any, what: str, example: str) -> Json:
+    try:
+        value = fields.json_value(json.loads(value) if isinstance(value, str) else value)
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"{what} is not usable JSON ({error}). Write it as {example}") from None
+    if not isinstance(value, dict):
+        raise Refused(f"{what} must be a JSON object, as in {example}")
+    if len(canonical(value)) > MAX_OUTPUT_BYTES:
+        raise Refused(f"{what} is larger than 1 MB, which is the limit.")
+    return value
+
+
+def action_of(value: Any) -> Json:
+    example = '\'{"run": "make all"}\''
+    try:
+        action = Action.model_validate(_object(value, "The action", example), by_name=False).action
+    except ValidationError as error:
+        raise Refused(f"The action is not valid: {explain(error)}") from None
+    if action is None:
+        raise Refused(f"The action is empty. Write it as {example}")
+    return action
+
+
+def payload_of(value: Any) -> Json:
+    return {} if value is None else _object(value, "The payload", '\'{"name": "value"}\'')
+
+
+def _grant(value: Any) -> Amounts:
+    if isinstance(value, str):
+        value = dict(part.partition("=")[::2] for part in value.replace(",", " ").split())
+    if not value or not isinstance(value, dict):
+        raise Refused("Say what to grant, as in `grant replans=2`.")
+    amounts = {}
+    for name, amount in value.items():
+        if name not in GRANTABLE:
+            raise Refused(f"{fields.quoted(name)} cannot be granted. Choose from: {', '.join(GRANTABLE)}.")
+        kind = {"time": fields.Duration, "usd": fields.Dollars}.get(name, fields.Positive)
+        try:
+            amounts[name] = TypeAdapter(kind).validate_python(amount)
+        except ValidationError:
+            raise Refused(
+                f"{fields.quoted(amount)} is no amount of {name}. Write, say, replans=2 or time=10m."
+            ) from None
+    return amounts
+
+
+def _hint(value: Any) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= _MAX_HINT:
+        raise Refused(f"A hint is a text of 1 to {_MAX_HINT:,} characters.")
+    return str(_object({"hint": value.strip()}, "The hint", "plain text")["hint"])
+
+
+def argument_of(decision: str, value: Any) -> Any:
+    readers = {"action": action_of, "grant": _grant, "hint": _hint, "done": payload_of}
+    if decision in readers:
+        return readers[decision](value)
+    if value:
+        raise Refused(f"{fields.quoted(decision)} takes nothing after it. To record a reason, use --why.")
+    return None

@@ -1,0 +1,17 @@
+"""What a run has made so far."""
+
+from replan.plans.files import Tree
+from replan.plans.run import Run
+from replan.plans.task import ACCEPT
+
+
+def verified_part(run: Run) -> list[Tree]:
+    """The trees whose join is the result. A bridge is left out until the node that it leads to has judged it."""
+
+    def counts(id: str) -> bool:
+        target = run.served(id)
+        return all(run.nodes[node].state == "verified" for node in (id, target) if node)
+
+    kept = [ACCEPT] if counts(ACCEPT) else [id for id in run.nodes if counts(id)]
+    last = [id for id in kept if not any(counts(child) for child in run.children[id])]
+    return [delta.tree for id in run.in_order(last) if (delta := run.nodes[id].delta)] or [run.setup.tree]

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.harness import Engine
+
+
+@pytest.fixture
+async def engines(database_url, temporal_address, bwrap, tmp_path):
+    """An engine that has no worker yet: `await engines.start(**settings)` gives it one."""
+    async with Engine.open(database_url, temporal_address, bwrap, tmp_path) as engine:
+        yield engine
+
+
+@pytest.fixture
+async def engine(engines):
+    await engines.start()
+    return engines
