@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from replan.plans import cascade, effects, escalations, expansion, recovery, waits
+from replan.plans import budgets, cascade, effects, escalations, expansion, recovery, waits
 from replan.plans.claims import IDLE, Claim, assign, check
 from replan.plans.conflicts import conflict, layers_under
 from replan.plans.errors import Refused
@@ -18,7 +18,7 @@ Start = Literal["act", "reuse"]
 
 
 def may_start(run: Run) -> bool:
-    return not (run.header.paused or run.halts or run.header.ending)
+    return not (run.header.paused or run.halts or run.header.ending or budgets.is_late(run))
 
 
 def subject(run: Run, id: str) -> Node:

@@ -68,6 +68,11 @@ def deadline(run: Run) -> float | None:
     return None if allowed is None else run.header.created_at + allowed + run.header.granted.get("time", 0)
 
 
+def is_late(run: Run) -> bool:
+    end = deadline(run)
+    return end is not None and end <= run.now
+
+
 def churn(run: Run, more: int = 0) -> float:
     return (run.header.churned + more) / max(run.header.size, 4)
 

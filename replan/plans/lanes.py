@@ -76,11 +76,6 @@ def _can_move(run: Run) -> bool:
     )
 
 
-def _is_late(run: Run) -> bool:
-    deadline = budgets.deadline(run)
-    return deadline is not None and deadline <= run.now
-
-
 def _status(run: Run) -> Status:
     header = run.header
     if header.ending:
@@ -96,16 +91,15 @@ def settle(run: Run) -> None:
     """The last rule of every commit: give a ticket to all that may start, and work out the run's status."""
     if run.header.status in ENDED:
         return
+    effects.advance(run)
     if not run.header.ending:
         if run.nodes[ACCEPT].state == "verified":
             run.update(ending="accepted")
-        elif not run.halts and _is_late(run) and (_can_move(run) or run.listeners):
+        elif not run.halts and budgets.is_late(run) and (_can_move(run) or run.listeners):
             escalate(run, None, "budget", "The run's time is spent. `grant time=10m` adds more.")
-    if run.header.doomed and not run.header.ending:
-        effects.advance(run)
-        if not _can_move(run):
-            end(run, "failed", run.header.doomed)
-    effects.advance(run)
+    if run.header.doomed and not run.header.ending and not _can_move(run):
+        end(run, "failed", run.header.doomed)
+    effects.advance(run)  # again, as an end may have called for undos
     _dispatch(run)
     if (status := _status(run)) != run.header.status:
         if status in ENDED and status != "accepted":

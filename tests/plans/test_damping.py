@@ -1,4 +1,4 @@
-from replan.plans import budgets, dialogue, lanes, waits
+from replan.plans import attempts, budgets, dialogue, lanes, waits
 from tests.plans.driver import CALL, STRONG, Driver, node
 
 
@@ -98,3 +98,11 @@ def test_the_time_budget_ends_a_wait_for_an_event():
     plan.run.now = lanes.wake_at(plan.run)
     plan.commit(waits.tick)
     assert plan.run.header.status == "failed"
+
+
+def test_nothing_starts_after_the_deadline_even_before_its_timer_fires():
+    plan = Driver(node("a", effect="irreversible"), budget={"time": 60})
+    job = plan.job("a")
+    plan.run.now += 61
+    assert plan.commit(attempts.begin, job.claim, job.sources[0]) is None
+    assert (plan.run.header.status, dict(plan.run.effects)) == ("waiting", {})

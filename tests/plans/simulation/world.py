@@ -60,6 +60,7 @@ class World:
         self.judge.look(self.run)
         self.trail += self.run.events
         self.run.mark_committed()
+        self.alarm = lanes.wake_at(self.run)
         if self.rng.random() < 0.04:
             self._reload()
 
@@ -80,6 +81,7 @@ class World:
         for _ in range(MAX_MOVES):
             self.lanes = [lane for lane in self.lanes if lane.jobs]
             moves = self._moves()
+            self.run.now += 0.125 * bool(moves)  # so a commit may come after a timer is due, and before it fires
             if not moves:
                 break
             if self.run.header.status not in ENDED and self.rng.random() < self.meddling / 8:
@@ -103,7 +105,7 @@ class World:
             World._work: 10 * bool(self.lanes),
             World._take: 8 * bool(self._unclaimed()),
             World._lose_worker: self.deaths * any(not lane.believed_dead for lane in self.lanes),
-            World._wake: 0.5 * (live and lanes.wake_at(run) is not None),
+            World._wake: 0.5 * (live and self.alarm is not None),
             World._answer: 2 * (bool(run.open) and self.answers < PATIENCE),
             people.send: bool(run.listeners),
             people.resume: live and run.header.paused and not run.header.ending,
@@ -118,7 +120,7 @@ class World:
         people.answer(self)
 
     def _wake(self):
-        self.run.now = max(self.run.now, lanes.wake_at(self.run))
+        self.run.now = max(self.run.now, self.alarm)
         self.commit(waits.tick)
 
     def _lose_worker(self):
