@@ -36,7 +36,7 @@ class Stored(msgspec.Struct, frozen=True):
 
     task: Json
     params: Json
-    workspace: Workspace | None  # None for a git URL, which is fetched for each run
+    workspace: Workspace | None  # None if it is taken in at each run: a git URL, or any in a schedule
 
 
 def check_run_id(id: str) -> None:
@@ -127,6 +127,6 @@ async def keep_stored(store: Store, stored: Stored) -> str:
 
 
 async def load_stored(store: Store, digest: str) -> Stored:
-    if not await pins.is_pinned(store.database, digest):
+    if not await pins.hold(store.database, digest):
         raise Refused(f"No task is stored as {digest[:80]!r}. `replan store TASK` stores one and prints its reference.")
     return msgspec.json.decode(await store.blobs.load(digest), type=Stored)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from replan.activities.store import Store
 from replan.client.looking import Looking
 from replan.client.results import Results
+from replan.client.retention import Retention
 from replan.client.steering import Steering
 from replan.client.submitting import Submitting
 from replan.client.tasks import TaskSource
@@ -15,7 +16,7 @@ from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
 
-class Client(Submitting, Looking, Results, Steering):
+class Client(Submitting, Looking, Results, Steering, Retention):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     @classmethod

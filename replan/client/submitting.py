@@ -19,7 +19,9 @@ def new_id() -> str:
     return secrets.token_hex(6)
 
 
-async def _read(task: TaskSource, params: Mapping[str, Any] | None, text: bool) -> tuple[Task, Path | None, Json]:
+async def read_with_params(
+    task: TaskSource, params: Mapping[str, Any] | None, text: bool
+) -> tuple[Task, Path | None, Json]:
     valid, base = await asyncio.to_thread(read_task, task) if isinstance(task, str | os.PathLike) else read_task(task)
     return valid, base, bind_params(valid, params or {}, text=text)
 
@@ -32,7 +34,7 @@ class Submitting(Base):
 
         With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
         """
-        valid, base, bound = await _read(task, params, text)
+        valid, base, bound = await read_with_params(task, params, text)
         if id is not None:
             submitting.check_run_id(id)
             if await submitting.is_submitted(self.store, id, valid, bound):
@@ -47,7 +49,7 @@ class Submitting(Base):
         self, task: TaskSource, *, params: Mapping[str, Any] | None = None, text: bool = False
     ) -> Json:
         """Keep a task, with its folder as it is now, and give a reference that `RunTask` takes in its place."""
-        valid, base, bound = await _read(task, params, text)
+        valid, base, bound = await read_with_params(task, params, text)
         plain = valid.plain()
         submitting.checked_text(self.store, plain, bound)
         is_remote = isinstance(valid.workspace, Git) and not ((base or Path()) / valid.workspace.git).exists()

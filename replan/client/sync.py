@@ -79,3 +79,7 @@ class SyncClient:
     cancel = _blocking(Client.cancel)
     revoke = _blocking(Client.revoke)
     send = _blocking(Client.send)
+    schedule = _blocking(Client.schedule)
+    schedules = _blocking(Client.schedules)
+    unschedule = _blocking(Client.unschedule)
+    prune = _blocking(Client.prune)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from replan.plans.errors import Fault
 from replan.plans.files import Tree
 from replan.sandbox.checkout import Checkout
 from replan.sandbox.limits import GB
@@ -27,6 +28,7 @@ class _Folder:
     holds: Tree | None = None  # None until it is filled, and after a failure half-way
     weight: int = 0
     users: int = 0
+    retired: bool = False
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -46,17 +48,25 @@ class Views:
         origin = await self._trees.origin(view)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._trim)
-            base = next((each for each in self._pool if not each.base and each.origin == origin), None)
-            base = self._hold(stack, base or _Folder(self._scratch.fresh("base"), view, origin))
-            await self._fill(base)
-            if view == base.goal:
-                yield [base.path]
-                return
-            async with base.lock:
-                layer = await self._layer(base, view) or _Folder(self._scratch.fresh("layer"), view, origin, base)
-                self._hold(stack, layer).goal = view
-            await self._fill(layer)
-            yield [base.path, layer.path]
+            try:
+                paths = await self._show(stack, view, origin)
+            except Fault:  # the pool may hold the trees of a run that has been pruned, which can no longer be read
+                for folder in self._pool:
+                    folder.retired |= folder.origin == origin
+                paths = await self._show(stack, view, origin)
+            yield paths
+
+    async def _show(self, stack: AsyncExitStack, view: Tree, origin: bytes | None) -> list[Path]:
+        base = next((each for each in self._pool if not (each.base or each.retired) and each.origin == origin), None)
+        base = self._hold(stack, base or _Folder(self._scratch.fresh("base"), view, origin))
+        await self._fill(base)
+        if view == base.goal:
+            return [base.path]
+        async with base.lock:
+            layer = await self._layer(base, view) or _Folder(self._scratch.fresh("layer"), view, origin, base)
+            self._hold(stack, layer).goal = view
+        await self._fill(layer)
+        return [base.path, layer.path]
 
     def _hold(self, stack: AsyncExitStack, folder: _Folder) -> _Folder:
         def release() -> None:

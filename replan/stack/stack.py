@@ -81,6 +81,12 @@ class Stack:
             parts["postgres"] = {"url": without_password(self._settings.database_url), "pid": None}
         return parts
 
+    def is_own(self) -> bool:
+        """Whether the settings name an embedded server. Only this machine reaches those, so every worker is here."""
+        return self._settings.database_url == self._postgres.url or (
+            self._temporal.process() is not None and self._settings.temporal_address == self._temporal.address
+        )
+
     @property
     def _is_cluster(self) -> bool:
         return bool(self._settings.database_url and self._settings.temporal_address)

@@ -47,7 +47,7 @@ def _is_outage(error: BaseException | None) -> bool:
     return False
 
 
-async def _execute(connection: AsyncConnection, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
+async def execute(connection: AsyncConnection, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
     result = await connection.execute(statement, parameters)
     return result.all() if result.returns_rows else []
 
@@ -113,14 +113,14 @@ class Database:
 
         async def once() -> Sequence[Any]:
             async with self.engine.connect() as connection:
-                return await _execute(connection, statement, **parameters)
+                return await execute(connection, statement, **parameters)
 
         return await self.patiently(once)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Query]:
         async with self.engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
-            yield partial(_execute, connection)
+            yield partial(execute, connection)
 
     async def value(self, statement: sa.Executable, /, **parameters: Any) -> Any:
         rows = await self.rows(statement, **parameters)

@@ -13,5 +13,7 @@ async def pin(database: Database, digest: str) -> None:
     await database.rows(put.on_conflict_do_update(index_elements=["digest"], set_={"stored_at": sa.func.now()}))
 
 
-async def is_pinned(database: Database, digest: str) -> bool:
-    return bool(await database.rows(sa.select(stored_tasks.c.digest).where(stored_tasks.c.digest == storable(digest))))
+async def hold(database: Database, digest: str) -> bool:
+    """Whether this is a stored task. If so, retention spares it for a while."""
+    held = stored_tasks.update().where(stored_tasks.c.digest == storable(digest)).values(held_at=sa.func.now())
+    return bool(await database.rows(held.returning(stored_tasks.c.digest)))

@@ -23,6 +23,11 @@ def _now(name: str) -> sa.Column[Any]:
     return sa.Column(name, sa.DateTime(timezone=True), nullable=False, server_default=sa.func.now())
 
 
+def _held_at() -> sa.Column[Any]:
+    """When it was last asked for by someone who was about to refer to its blobs. Retention spares it for a while."""
+    return sa.Column("held_at", sa.DateTime(timezone=True))
+
+
 def _run_id() -> sa.Column[str]:
     return sa.Column("run_id", Name, primary_key=True)
 
@@ -49,6 +54,7 @@ runs = sa.Table(
     sa.Column("data", JSONB, nullable=False),
     _now("created_at"),
     _now("updated_at"),
+    _held_at(),
     sa.CheckConstraint(sa.column("status").in_(get_args(Status)), name="runs_status_known"),
     sa.Index("runs_by_age", "created_at"),
     sa.Index("runs_by_status", "status", "created_at"),
@@ -132,4 +138,6 @@ workers = sa.Table(
 
 tools = sa.Table("tools", metadata, sa.Column("name", Name, primary_key=True), sa.Column("data", JSONB, nullable=False))
 
-stored_tasks = sa.Table("stored_tasks", metadata, sa.Column("digest", Name, primary_key=True), _now("stored_at"))
+stored_tasks = sa.Table(
+    "stored_tasks", metadata, sa.Column("digest", Name, primary_key=True), _now("stored_at"), _held_at()
+)

@@ -11,7 +11,7 @@ _NOW = "timestamptz NOT NULL DEFAULT now()"
 _STATEMENTS = [
     f"""CREATE TABLE runs (
         id text COLLATE "C" PRIMARY KEY, seq bigint NOT NULL, head text NOT NULL, status text NOT NULL,
-        data jsonb NOT NULL, created_at {_NOW}, updated_at {_NOW},
+        data jsonb NOT NULL, created_at {_NOW}, updated_at {_NOW}, held_at timestamptz,
         CONSTRAINT runs_status_known
             CHECK (status IN ('running', 'waiting', 'paused', 'accepted', 'failed', 'cancelled'))
     ) WITH (fillfactor = 50)""",
@@ -50,7 +50,7 @@ _STATEMENTS = [
     f'CREATE TABLE outbox (run_id text COLLATE "C", seq bigint, created_at {_NOW}, PRIMARY KEY (run_id, seq))',
     f'CREATE TABLE blobs (digest text COLLATE "C" PRIMARY KEY, content bytea NOT NULL, used_at {_NOW})',
     f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',
-    f'CREATE TABLE stored_tasks (digest text COLLATE "C" PRIMARY KEY, stored_at {_NOW})',
+    f'CREATE TABLE stored_tasks (digest text COLLATE "C" PRIMARY KEY, stored_at {_NOW}, held_at timestamptz)',
     'CREATE TABLE tools (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
 ]
 

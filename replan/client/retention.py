@@ -1,0 +1,42 @@
+"""Pruning what is old."""
+
+import msgspec
+
+from replan.client.scheduling import Scheduling
+from replan.plans.errors import Refused
+from replan.plans.fields import MAX_DURATION
+from replan.plans.records import Json
+from replan.sandbox.listings import Page
+from replan.storage import retention
+
+_decode = msgspec.msgpack.Decoder(Page).decode
+
+
+def _references(content: bytes) -> tuple[list[str], list[str]]:
+    """What a blob refers to: blobs that may refer to more, and files' chunks, which never do."""
+    try:
+        page = _decode(content)
+    except (ValueError, RecursionError):  # no part of a tree, but a log, a reply or a stored task
+        return retention.digests_in(content), []
+    if isinstance(page, list):
+        return [ref.address for ref in page if ref], []
+    slots = page.values()
+    return [slot.below.address for slot in slots if slot.below], [chunk for slot in slots for chunk in slot.content]
+
+
+class Retention(Scheduling):
+    async def prune(self, *, older_than: float, dry_run: bool = False) -> Json:
+        """Delete the runs that ended more than `older_than` seconds ago, and all that only they needed.
+
+        Gives how many `runs`, `stored_tasks` and `blobs` went, their `bytes`, and the `spared_bytes` of blobs that
+        nothing refers to, but that were written too lately to be sure of it.
+        """
+        if not 0 <= older_than <= MAX_DURATION:
+            raise Refused(f"Cannot prune what is older than {older_than} seconds. Give from zero to ten years.")
+        scheduled = [
+            digest
+            async for found in self._described()
+            for payload in found.raw_description.schedule.action.start_workflow.input.payloads
+            for digest in retention.digests_in(payload.data)
+        ]
+        return await retention.prune(self.store.database, older_than, scheduled, _references, dry_run=dry_run)

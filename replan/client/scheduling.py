@@ -1,0 +1,187 @@
+"""Running a task again and again. The schedule is Temporal's, and names a stored task."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from pydantic import TypeAdapter, ValidationError
+
+from replan.activities import submitting
+from replan.client.base import Base
+from replan.client.submitting import read_with_params
+from replan.client.tasks import TaskSource
+from replan.plans.errors import Refused, ReplanError
+from replan.plans.fields import Duration, quoted, suggestion
+from replan.plans.records import Json
+from replan.plans.task import Git, Task
+from replan.plans.text import printable, trim
+from replan.runtime import messages
+from replan.sandbox.snapshot import inside
+from replan.stack.stack import Stack
+from replan.storage import pins
+
+if TYPE_CHECKING:
+    from temporalio.client import ScheduleDescription, ScheduleSpec
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_LISTING_SECONDS = 5
+
+
+def _seconds(every: float | str) -> int:
+    with suppress(ValidationError):
+        seconds = TypeAdapter[float](Duration).validate_python(every)
+        if seconds.is_integer():
+            return int(seconds)
+    raise Refused(f"{quoted(every)} is not an interval. Give whole seconds, ten years at most, as in 90s, 5m or 1d.")
+
+
+def _spec(cron: str | None, every: float | str | None, timezone: str | None) -> "ScheduleSpec":
+    from temporalio.client import ScheduleIntervalSpec, ScheduleSpec
+
+    if every is not None and cron is None:
+        if timezone is not None:
+            raise Refused("A time zone goes with `cron`. An interval is the same in every zone.")
+        return ScheduleSpec(intervals=[ScheduleIntervalSpec(timedelta(seconds=_seconds(every)))])
+    if cron is None or every is not None:
+        raise Refused('Give either `cron`, such as "0 3 * * *", or `every`, such as 15m.')
+    if not (cron.isascii() and cron.isprintable() and (len(cron.split()) == 5 or re.fullmatch(r"@[a-z]+", cron))):
+        raise Refused(f"{quoted(cron)} is not a cron line. Give five fields: minute, hour, day, month and weekday.")
+    return ScheduleSpec(cron_expressions=[cron], time_zone_name=printable(timezone) if timezone else None)
+
+
+def _local_repository(url: str, base: Path) -> Path | None:
+    if url.startswith("file://"):
+        return Path(unquote(url.removeprefix("file://")))
+    return base / url if not re.match("[^/]*:", url) or (base / url).exists() else None
+
+
+async def _summary(found: "ScheduleDescription") -> Json:
+    memo, info = await found.memo(), found.info
+    return {
+        "name": found.id,
+        **{key: memo.get(key) for key in ("goal", "cron", "every", "timezone")},
+        "paused": found.schedule.state.paused,
+        "next_at": info.next_action_times[0].timestamp() if info.next_action_times else None,
+        "last_run": getattr(info.recent_actions[-1].action, "workflow_id", None) if info.recent_actions else None,
+        "runs": info.num_actions,
+        "skipped": info.num_actions_skipped_overlap,
+    }
+
+
+class Scheduling(Base):
+    async def schedule(
+        self,
+        task: TaskSource,
+        *,
+        name: str,
+        cron: str | None = None,
+        every: float | str | None = None,
+        timezone: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        text: bool = False,
+    ) -> Json:
+        """Run a task by a cron line or at an interval, and give the schedule as `schedules` lists it.
+
+        Each run takes the workspace in anew. A time that comes while the run before is still live is skipped.
+        """
+        if not _NAME.fullmatch(name):
+            raise Refused(f"{quoted(name)} cannot be a schedule's name. Use up to 100 of A-Z a-z 0-9 _ . -")
+        spec = _spec(cron, every, timezone)
+        valid, base, bound = await read_with_params(task, params, text)
+        valid = self._anchored(valid, base or Path.cwd())
+        # A rehearsal, so that what would refuse every run is heard of now and not tonight.
+        workspace = await submitting.take_in(self.store, valid, base=None, roots=None)
+        await submitting.draft(self.store, name, valid, bound, workspace)
+        reference = await submitting.keep_stored(self.store, submitting.Stored(valid.plain(), bound, None))
+        await pins.hold(self.store.database, reference)
+        memo = {"goal": trim(valid.goal, 1000), "cron": cron, "timezone": cron and (timezone or "UTC")}
+        summary = await self._create(name, spec, reference, memo | {"every": every and _seconds(every)})
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LISTING_SECONDS):  # Temporal's listing lags
+                while name not in await self._names():
+                    await asyncio.sleep(0.05)
+        return summary
+
+    async def schedules(self) -> list[Json]:
+        """Every schedule that starts runs on this task queue, by name."""
+        return [await _summary(found) async for found in self._described() if self._is_ours(found)]
+
+    async def unschedule(self, name: str) -> None:
+        """Runs that it has started go on."""
+        found = await self._describe(name) if _NAME.fullmatch(name) else None
+        if found is None or not self._is_ours(found):
+            raise Refused(f"There is no schedule {quoted(name)}.{suggestion(name, await self._names())}")
+        await (await self.temporal()).get_schedule_handle(name).delete()
+
+    def _anchored(self, task: Task, base: Path) -> Task:
+        """The task with its workspace named so that a worker finds it."""
+        if isinstance(task.workspace, str):
+            return task.model_copy(update={"workspace": self._shared(base / Path(task.workspace).expanduser())})
+        if isinstance(task.workspace, Git) and (path := _local_repository(task.workspace.git, base)):
+            return task.model_copy(update={"workspace": task.workspace.model_copy(update={"git": self._shared(path)})})
+        return task
+
+    def _shared(self, path: Path) -> str:
+        settings = self.store.settings
+        try:
+            return str(path.resolve() if Stack(settings).is_own() else inside(path.resolve(), settings.workspace_roots))
+        except Refused:
+            raise Refused(
+                f"Each scheduled run takes its workspace in anew, and the workers may not see {str(path)!r}. Use "
+                "`workspace: {git: URL}`, or name a folder that they share in REPLAN_WORKSPACE_ROOTS."
+            ) from None
+
+    async def _create(self, name: str, spec: "ScheduleSpec", reference: str, memo: Json) -> Json:
+        from temporalio import client
+        from temporalio.service import RPCError, RPCStatusCode
+
+        action = client.ScheduleActionStartWorkflow(
+            messages.RUN_TASK, {"stored": reference}, id=name, task_queue=self.store.settings.task_queue
+        )
+        schedule = client.Schedule(action, spec, client.SchedulePolicy(overlap=client.ScheduleOverlapPolicy.SKIP))
+        try:
+            handle = await (await self.temporal()).create_schedule(name, schedule, memo=memo)
+        except client.ScheduleAlreadyRunningError:
+            raise Refused(f'The schedule "{name}" exists. Remove it first, or choose another name.') from None
+        except RPCError as error:
+            kind = Refused if error.status == RPCStatusCode.INVALID_ARGUMENT else ReplanError
+            raise kind(f'Temporal did not take the schedule "{name}": {trim(printable(error.message), 300)}') from None
+        summary = await _summary(await handle.describe())
+        if summary["next_at"] is None:
+            await handle.delete()
+            raise Refused(f"The cron line {quoted(memo['cron'])} names a day that never comes.")
+        return summary
+
+    def _is_ours(self, found: "ScheduleDescription") -> bool:
+        """The namespace may be shared with other programs, and with other task queues."""
+        started = found.raw_description.schedule.action.start_workflow
+        return (started.workflow_type.name, started.task_queue.name) == (
+            messages.RUN_TASK,
+            self.store.settings.task_queue,
+        )
+
+    async def _names(self) -> list[str]:
+        listing = await (await self.temporal()).list_schedules()
+        return sorted(
+            [each.id async for each in listing if each.raw_entry.info.workflow_type.name == messages.RUN_TASK]
+        )
+
+    async def _described(self) -> AsyncIterator["ScheduleDescription"]:
+        for name in await self._names():
+            if found := await self._describe(name):
+                yield found
+
+    async def _describe(self, name: str) -> "ScheduleDescription | None":
+        from temporalio.service import RPCError, RPCStatusCode
+
+        try:
+            return await (await self.temporal()).get_schedule_handle(name).describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return None
