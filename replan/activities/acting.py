@@ -82,7 +82,7 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
 async def act(step: Step, node: Node, scene: Scene) -> Acted:
     """Run a node's action on its view. What a model wrote is then held to what it may change."""
     work, trees, view = step.work, step.bench.store.trees, scene.tree
-    seen = await step.seen_by(work.author, view)
+    seen = await (step.seen_by(work.author, view) if node.sees_private else step.without_private(view))
     acted = await _perform(step, node, scene if seen is view else replace(scene, tree=seen))
     if acted.finding.problem:
         return acted

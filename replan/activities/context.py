@@ -11,6 +11,7 @@ from replan.checks.scene import Finding, Scene
 from replan.models.gateway import Gateway
 from replan.plans.assignments import Assignment
 from replan.plans.files import Tree
+from replan.plans.permissions import Permissions
 from replan.plans.records import Author, Failure, Json
 from replan.plans.run import Run
 
@@ -47,10 +48,16 @@ class Step:
 
     async def seen_by(self, author: Author, tree: Tree) -> Tree:
         """What a model wrote never sees private files."""
-        if author != "model" or not self.work.task.private:
+        return await self.without_private(tree) if author == "model" else tree
+
+    async def without_private(self, tree: Tree) -> Tree:
+        if not self.work.task.private:
             return tree
-        assert self.work.permissions
-        return await self.bench.store.trees.without(tree, self.work.permissions.private)
+        return await self.bench.store.trees.without(tree, Permissions(self.work.task, ()).private)
+
+    def is_private(self, author: Author) -> bool:
+        """Whether what this author's commands print must stay out of prompts."""
+        return author != "model" and bool(self.work.task.private)
 
     def failure(
         self,
@@ -59,8 +66,8 @@ class Step:
         by: Author,
         action: Json | None = None,
     ) -> Failure:
-        private = by != "model" and bool(self.work.task.private)
-        return Failure(kind, f"{finding.problem}".rstrip(".") + ".", finding.output, private, action, finding.log)
+        summary = f"{finding.problem}".rstrip(".") + "."
+        return Failure(kind, summary, finding.output, self.is_private(by), action, finding.log)
 
     def commit(self, rule: Callable[[Run], T]) -> Awaitable[T]:
         return self.bench.store.journal.apply(self.work.run, rule)

@@ -1,20 +1,33 @@
 """The steps that run something on a node's view: an attempt, a diagnosis, a look at an interrupted effect, an undo."""
 
 import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from replan.activities.acting import act
+from replan.activities.acting import Acted, act
 from replan.activities.context import Outcome, Step
 from replan.checks.checker import by_machine
 from replan.checks.scene import Finding, Scene
 from replan.plans import attempts, interruptions, recovery
+from replan.plans.claims import check as check_claim
 from replan.plans.conflicts import writes_of
-from replan.plans.errors import Fault
+from replan.plans.errors import NotSent
 from replan.plans.files import Tree
 from replan.plans.records import Delta, Failure, Verdict
 from replan.plans.task import ACCEPT, Check, Node
+from replan.plans.text import trim
 from replan.runtime.faults import fault_point
+
+_ACTION_EXCERPT = 440
+"""Beside a check's output. It fits in what a prompt keeps of the start of a long excerpt."""
+
+T = TypeVar("T")
+
+_STALL = 1.0
+"""Seconds after an intent. A worker that stood still for longer may have been taken for dead."""
 
 
 async def _checked(
@@ -24,7 +37,10 @@ async def _checked(
     if not checks:
         return None
     scene = step.scene(await step.seen_by(step.work.checks_by, tree), delta.outputs if delta else None)
-    return await step.bench.checker.first_failure(checks, scene, evidence)
+    fault_point("check.before")
+    finding = await step.bench.checker.first_failure(checks, scene, evidence)
+    fault_point("check.after")
+    return finding
 
 
 async def _broken_invariant(step: Step, view: Tree, evidence: list[Verdict]) -> Failure | None:
@@ -52,12 +68,41 @@ async def _reused(step: Step, view: Tree) -> Delta:
     return replace(kept.delta, tree=tree, writes=writes_of(await trees.diff(view, tree)))
 
 
-def _within_intent(scene: Scene, intended: float) -> Scene:
-    """An effect's time runs from its intent, so that others can tell when it is surely over."""
-    left = scene.timeout - (time.time() - intended)
-    if left <= 0:
-        raise Fault("The worker stood still for longer than the node's timeout before it could dispatch the effect.")
-    return replace(scene, timeout=left)
+async def _dispatch(step: Step, scene: Scene, intended: float, send: Callable[[Scene], Awaitable[T]]) -> T:
+    """Send an effect or an undo. Its time runs from its intent, so that others can tell when it is surely over."""
+    work = step.work
+    if time.time() - intended > _STALL:
+        await step.commit(lambda run: check_claim(run, work.claim))
+    try:
+        if (left := scene.timeout - (time.time() - intended)) <= 0:
+            raise NotSent("The worker stood still for longer than the node's timeout before it could dispatch.")
+        return await send(replace(scene, timeout=left))
+    except NotSent:
+        await step.commit(lambda run: interruptions.not_sent(run, work.claim, work.effect, work.record.approved))
+        raise
+
+
+async def _effect(step: Step, scene: Scene, intended: float) -> Acted:
+    work = step.work
+    fault_point("effect.before")
+    acted = await _dispatch(step, scene, intended, partial(act, step, work.node))
+    fault_point("effect.after")
+    if not acted.finding.problem and by_machine(work.node.ensures):
+        await step.commit(lambda run: interruptions.returned(run, work.claim, acted.delta))
+    return acted
+
+
+def _failed_check(step: Step, check: Finding, action: Finding) -> Failure:
+    """Both logs are kept. The excerpt has both outputs too, unless a model may see only one of them."""
+    work = step.work
+    failure = replace(step.failure("postcondition", check, work.checks_by, work.node.action), action_log=action.log)
+    private = step.is_private(work.author)
+    if not action.output or (private and not failure.private):
+        return failure
+    if not check.output or (failure.private and not private):
+        return replace(failure, output=action.output, private=private)
+    printed = trim(action.output.strip(), _ACTION_EXCERPT)
+    return replace(failure, output=f"The action printed:\n{printed}\nThe check printed:\n{check.output}")
 
 
 async def attempt(step: Step) -> Outcome | None:
@@ -78,26 +123,22 @@ async def attempt(step: Step) -> Outcome | None:
         started = await step.commit(lambda run: attempts.begin(run, claim, view, watched))
         if not started:
             return None
-        if node.outside:
-            fault_point("effect.before")
-            scene = _within_intent(scene, intended)
     if started == "reuse":
         kept = await _reused(step, view)
         return lambda run: attempts.passed(run, claim, kept, "reused")
     if node.id == ACCEPT and (broken := await _broken_invariant(step, view, evidence)):
         return failed(broken)
 
-    acted = await act(step, node, scene)
-    fault_point("effect.after" if node.outside else "action.after")
+    if node.outside:
+        acted = await _effect(step, scene, intended)
+    else:
+        fault_point("action.before")
+        acted = await act(step, node, scene)
+        fault_point("action.after")
     if acted.finding.problem:
         return failed(step.failure("postcondition", acted.finding, work.author, node.action))
     if finding := await _checked(step, node.ensures, acted.delta.tree, evidence, acted.delta):
-        failure = step.failure("postcondition", finding, work.checks_by, node.action)
-        if not failure.output and acted.finding.output:  # a silent check: what the action printed is the best clue
-            failure = step.failure(
-                "postcondition", replace(acted.finding, problem=finding.problem), work.author, node.action
-            )
-        return failed(failure)
+        return failed(_failed_check(step, finding, acted.finding))
     delta = replace(acted.delta, evidence=tuple(evidence)) if evidence else acted.delta
     return lambda run: attempts.passed(run, claim, delta)
 
@@ -112,10 +153,20 @@ async def diagnose(step: Step) -> Outcome:
     return lambda run: recovery.diagnosed(run, work.claim, broken, false)
 
 
+async def _check_again(step: Step, result: Delta) -> Outcome:
+    work, evidence = step.work, list[Verdict]()
+    if finding := await _checked(step, work.node.ensures, result.tree, evidence, result):
+        failure = step.failure("postcondition", finding, work.checks_by, work.node.action)
+        return lambda run: interruptions.refuted(run, work.claim, failure)
+    return lambda run: attempts.passed(run, work.claim, replace(result, evidence=tuple(evidence)))
+
+
 async def reconcile(step: Step) -> Outcome:
     """An interrupted effect has happened if a check that was false is now true, and nothing else is owed."""
     work, effect, evidence = step.work, step.work.effect, list[Verdict]()
     assert effect
+    if effect.result:
+        return await _check_again(step, effect.result)
     only_outside = all(check.outside for check in by_machine(work.node.ensures))
     shown = effect.watched and only_outside and not await _checked(step, work.node.ensures, effect.view, evidence)
     delta = Delta(effect.view, evidence=tuple(evidence)) if shown else None
@@ -127,16 +178,18 @@ async def undo(step: Step) -> Outcome:
     work, effect, runner = step.work, step.work.effect, step.bench.runner
     node, action = work.node, work.node.undo
     assert effect and action
-    scene, intended = step.scene(effect.view, effect.outputs), time.time()
+    scene, intended = step.scene(effect.result.tree if effect.result else effect.view, effect.outputs), time.time()
+
+    async def send(scene: Scene) -> Finding:
+        if action.tool is None:
+            return (await runner.command(scene, action.run or "", secrets=node.secrets, network=node.network))[0]
+        inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
+        return (await runner.tool(replace(scene, inputs=inputs), action.tool, action.with_, node.secrets))[0]
+
     runner.secrets(node.secrets)
     await step.commit(lambda run: interruptions.begin_undo(run, work.claim))
     fault_point("undo.before")
-    scene = _within_intent(scene, intended)
-    if action.tool is not None:
-        inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
-        finding, _ = await runner.tool(replace(scene, inputs=inputs), action.tool, action.with_, node.secrets)
-    else:
-        finding, _ = await runner.command(scene, action.run or "", secrets=node.secrets, network=node.network)
+    finding = await _dispatch(step, scene, intended, send)
     fault_point("undo.after")
     failure = step.failure("postcondition", finding, "user", action.action) if finding.problem else None
     return lambda run: interruptions.undone(run, work.claim, failure, finding.log)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from replan.activities.store import Store
 from replan.client.looking import Looking
+from replan.client.replaying import Replaying
 from replan.client.results import Results
 from replan.client.retention import Retention
 from replan.client.steering import Steering
@@ -16,7 +17,7 @@ from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
 
-class Client(Submitting, Looking, Results, Steering, Retention):
+class Client(Submitting, Looking, Results, Steering, Retention, Replaying):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     @classmethod

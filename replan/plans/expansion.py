@@ -8,7 +8,7 @@ from replan.plans.validation import source
 from replan.plans.values import for_item
 
 
-def _copies(run: Run, id: str) -> list[str]:
+def copies(run: Run, id: str) -> list[str]:
     return [node for node in run.definitions[id].needs if run.definitions[node].copy_of == id]
 
 
@@ -18,7 +18,7 @@ def _own_needs(run: Run, id: str) -> list[str]:
 
 def draft(run: Run, id: str, items: list[object]) -> list[tuple[Node, object]]:
     """The copies for these items. This changes nothing, so that a refusal leaves the plan whole."""
-    if len(run.nodes) - len(_copies(run, id)) + len(items) > MAX_NODES + 2:  # the engine's own two do not count
+    if len(run.nodes) - len(copies(run, id)) + len(items) > MAX_NODES + 2:  # the engine's own two do not count
         raise Refused(f'{len(items):,} copies of "{id}" would take the plan past its limit of {MAX_NODES:,} nodes.')
     template = run.planned(id).model_copy(update={"needs": _own_needs(run, id)})
     return [(for_item(template, index, item), item) for index, item in enumerate(items)]
@@ -35,21 +35,21 @@ def drafts(run: Run, id: str, outputs: Json) -> dict[str, list[tuple[Node, objec
     return found
 
 
-def expand(run: Run, id: str, copies: list[tuple[Node, object]]) -> None:
+def expand(run: Run, id: str, drafted: list[tuple[Node, object]]) -> None:
     """Put copies into the plan. After a revoke, those whose item is as before stay, with their mending."""
-    needs, wanted = _own_needs(run, id), {copy.id: {"item": item} for copy, item in copies}
-    for old in _copies(run, id):
+    needs, wanted = _own_needs(run, id), {copy.id: {"item": item} for copy, item in drafted}
+    for old in copies(run, id):
         if run.definitions[old].given != wanted.get(old):
             for node in [*run.bridges.get(old, ()), old]:
                 run.remove(node)
-    for copy, _ in copies:
+    for copy, _ in drafted:
         if copy.id not in run.nodes:
             run.add(copy, copy_of=id, given=wanted[copy.id])
     run.redefine(id, needs=(*needs, *wanted))
-    run.emit("plan.expanded", id, copies=len(copies))
+    run.emit("plan.expanded", id, copies=len(drafted))
 
 
 def gathered(run: Run, id: str) -> Json:
     """Each output as a list over the copies. A skipped copy adds nothing."""
-    results = [delta.outputs for copy in _copies(run, id) if (delta := run.nodes[copy].delta)]
+    results = [delta.outputs for copy in copies(run, id) if (delta := run.nodes[copy].delta)]
     return {name: [outputs[name] for outputs in results] for name in run.planned(id).outputs}

@@ -6,11 +6,10 @@ from replan.plans.task import ACCEPT
 
 
 def verified_part(run: Run) -> list[Tree]:
-    """The trees whose join is the result. A bridge is left out until the node that it leads to has judged it."""
+    """The trees whose join is the result. A bridge is in it only through a verified node of the author's below it."""
 
     def counts(id: str) -> bool:
-        target = run.served(id)
-        return all(run.nodes[node].state == "verified" for node in (id, target) if node)
+        return run.nodes[id].state == "verified" and run.definitions[id].author != "model"
 
     kept = [ACCEPT] if counts(ACCEPT) else [id for id in run.nodes if counts(id)]
     last = [id for id in kept if not any(counts(child) for child in run.children[id])]

@@ -58,6 +58,8 @@ class Setup(Record, frozen=True):
     commit: str | None = None  # of a git workspace
     scheduled_at: str | None = None
     forked_from: str | None = None
+    redone: str | None = None  # the node whose old result a fork does not reuse
+    standing: tuple[str, ...] = ()  # outside effects of the runs that it was forked from, in words
 
 
 class Header(Record, frozen=True):
@@ -99,6 +101,7 @@ class Failure(Record, frozen=True):
     private: bool = False  # whatever wrote the output could read private files
     action: Json | None = None
     log: str | None = None  # a blob
+    action_log: str | None = None  # where `log` is a check's
 
 
 class Verdict(Record, frozen=True):
@@ -201,6 +204,7 @@ class EffectRecord(Record, frozen=True):
     watched: tuple[int, ...] = ()  # which `ensures` on the outside world were false beforehand
     over: bool = False  # nothing of the last dispatch can still be running
     undo_due: bool = False
+    result: Delta | None = None  # of an action that succeeded, whatever its checks then said
 
 
 class Escalation(Record, frozen=True):

@@ -6,7 +6,7 @@ from replan.plans.shell import tokens
 from replan.plans.task import Node
 from replan.plans.text import canonical, digest
 
-_SETTINGS = {"outputs", "timeout", "queue", "env", "network", "effect"}
+_SETTINGS = {"outputs", "timeout", "queue", "env", "network", "effect", "sees_private"}
 """What can change how an action ends. Retries, budgets and the like cannot, so changing them does not make it new."""
 
 

@@ -53,7 +53,7 @@ def check_action(run: Run, id: str, action: Json) -> None:
         raise Refused(f'That tool has an outside effect, and "{id}" has none.')
 
 
-def _kept(run: Run, id: str) -> Kept | None:
+def reusable(run: Run, id: str) -> Kept | None:
     """Effects, approvals and waits are never reused."""
     node, record = attempts.subject(run, id), run.nodes[id]
     asks = any(check.operator for check in [*node.requires, *node.ensures])
@@ -76,7 +76,7 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
     # To revoke a `for_each` node is to revoke what it gathered.
     roots = [id, *(node for node in run.definitions[id].needs if run.definitions[node].copy_of == id)]
     below = list(run.descendants(id))
-    kept = {node: _kept(run, node) for node in below}
+    kept = {node: reusable(run, node) for node in below}
     for node in [*roots, *below]:
         if node not in run.to_undo:
             withdraw(run, node, "revoked")

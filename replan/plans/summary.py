@@ -82,7 +82,7 @@ def spent(run: Run) -> Json:
 def summarize(run: Run, *, nodes: bool = True) -> Json:
     header = run.header
     ids = [id for id in run.nodes if id != INVARIANTS]
-    acted = any(record.attempts for record in run.nodes.values())
+    acted = run.setup.forked_from or any(record.attempts for record in run.nodes.values())
     summary: Json = {
         "id": run.id,
         "goal": run.task.goal,
@@ -91,6 +91,7 @@ def summarize(run: Run, *, nodes: bool = True) -> Json:
         if header.status == "accepted" and not acted
         else header.reason,
         "revision": header.revision,
+        "forked_from": run.setup.forked_from,
         "created_at": header.created_at,
         "spent": spent(run),
         "churn": round(budgets.churn(run), 2),

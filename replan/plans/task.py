@@ -235,6 +235,7 @@ class Node(Action):
     env: dict[Variable, Text] = _key("Environment variables.", dict)
     secrets: Secrets = _key("Secrets that it gets as environment variables.", list)
     network: bool = _key("Whether it may use the network. It must then state its effect.", False)
+    sees_private: bool = _key("Whether its action sees the task's private files.", True)
     budget: NodeBudget = _key("Ceilings for mending this node.", NodeBudget())
     effect: Effect | None = _key("What it does to the outside world.")
     undo: Action | None = _key("The action that takes back an undoable effect.")

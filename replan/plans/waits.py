@@ -8,7 +8,7 @@ from replan.plans.records import Failure, Json, Message, Verdict
 from replan.plans.recovery import remember
 from replan.plans.run import Run
 from replan.plans.task import Event, Node
-from replan.plans.text import digest
+from replan.plans.text import digest, trim
 from replan.plans.values import check_outputs
 
 
@@ -20,6 +20,10 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
             questions.append(f'The effect of "{id}" was dispatched before and has not been undone. Repeat it?')
         elif (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
             questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
+        if run.setup.standing and id not in run.effects:
+            # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
+            earlier = trim(", ".join(run.setup.standing), 500)
+            questions.append(f'This run is a fork, and earlier effects may still stand: {earlier}. Run "{id}"?')
     return " ".join(questions) or None
 
 

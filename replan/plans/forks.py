@@ -1,0 +1,107 @@
+"""A new run from an old one. It starts from the beginning, and each result stands again if its circumstances do."""
+
+from msgspec import Struct
+
+from replan.plans import effects, expansion, steering
+from replan.plans.cascade import unlock
+from replan.plans.errors import Refused
+from replan.plans.fields import quoted, suggestion
+from replan.plans.records import ENDED, Definition, Header, Json, Kept, NodeRecord, Revision, Setup
+from replan.plans.run import Run
+from replan.plans.task import Task
+
+
+class Source(Struct, frozen=True):
+    """What a fork takes from a run. It is a copy, as that run may go on."""
+
+    id: str
+    setup: Setup
+    header: Header
+    definitions: dict[str, Definition]
+    records: dict[str, NodeRecord]  # as they start in the fork
+    revisions: list[Revision]
+    kept: dict[str, Kept]
+    standing: tuple[str, ...]
+
+
+def _mending(record: NodeRecord) -> NodeRecord:
+    """A repair that never passed is left behind."""
+    proven = record.author != "model" or record.state == "verified" or record.kept is not None
+    action, author = (record.action, record.author) if proven else (None, None)
+    return NodeRecord(action=action, author=author, planned=record.planned, hints=record.hints)
+
+
+def _standing(run: Run) -> tuple[str, ...]:
+    """A live run may yet dispatch any of its effects."""
+    live = run.header.status not in ENDED
+    own = [id for id in run.effects if effects.stands(run, id)]
+    own += [id for id in run.nodes if live and run.planned(id).outside]
+    return tuple(dict.fromkeys([*(f'"{id}" of run {run.id}' for id in own), *run.setup.standing]))
+
+
+def source_of(run: Run) -> Source:
+    ids = run.in_order(run.nodes)
+    return Source(
+        run.id,
+        run.setup,
+        run.header,
+        {id: run.definitions[id] for id in ids},
+        {id: _mending(run.nodes[id]) for id in ids},
+        list(run.revisions.values()),
+        {id: kept for id in ids if (kept := steering.reusable(run, id))},
+        _standing(run),
+    )
+
+
+def with_given_params(source: Source, task: Task) -> Task:
+    """The task, with the values that the old run was given as its defaults. An edited default is not overridden."""
+    schemas: Json = source.setup.task.get("params", {})
+    given = {
+        name: task.params[name] | {"default": value}
+        for name, value in source.setup.params.items()
+        if name in task.params and ("default" not in task.params[name] or schemas[name].get("default") != value)
+    }
+    return task.model_copy(update={"params": task.params | given})
+
+
+def as_mended(source: Source, id: str, setup: Setup, now: float) -> Run:
+    """The old plan, with who wrote each part of it. Budgets, churn and the quarantine ledger start afresh."""
+    run = Run(id, setup, Header(now, source.header.size, revision=source.header.revision))
+    run.emit("run.submitted", setup=setup)
+    for node, definition in source.definitions.items():
+        run.definitions.put(node, definition)
+        run.nodes.put(node, source.records[node])
+    for revision in source.revisions:
+        run.revisions.put(str(revision.number), revision)
+    actions = {node: [record.author, record.action] for node, record in source.records.items() if record.action}
+    run.emit("plan.inherited", definitions=source.definitions, actions=actions)
+    unlock(run, list(run.nodes))
+    return run
+
+
+def _expand_as_before(source: Source, run: Run) -> None:
+    """Copies must be in the plan to hold a result. Those whose item comes out otherwise are replaced later."""
+    items: dict[str, list[object]] = {}
+    for definition in source.definitions.values():
+        for copy in (source.definitions[need] for need in definition.needs):
+            if copy.copy_of and source.definitions[copy.copy_of] is definition:
+                items.setdefault(copy.copy_of, []).append(copy.given["item"])
+    for loop, before in items.items():
+        if loop in run.nodes and isinstance(run.planned(loop).for_each, str) and not expansion.copies(run, loop):
+            expansion.expand(run, loop, expansion.draft(run, loop, before))
+
+
+def offer_results(source: Source, run: Run) -> None:
+    """Give the fork's nodes their old results, but for the one that is to be redone."""
+    redone = run.setup.redone
+    _expand_as_before(source, run)
+    if redone is not None and redone not in run.nodes:
+        raise Refused(f"The plan has no node {quoted(redone)}.{suggestion(redone, run.nodes)}")
+    # Any command may read any parameter, and `private` decides what some of them see.
+    alike = (run.setup.params, run.task.private) == (source.setup.params, source.setup.task.get("private", []))
+    for id, kept in source.kept.items() if alike else ():
+        if id not in run.nodes or (redone and redone in (id, run.definitions[id].copy_of)):
+            continue
+        was_models = (source.records[id].author or source.definitions[id].author) == "model"
+        if was_models == (run.author(id) == "model"):
+            run.set(id, kept=kept)
