@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint demo
+.PHONY: test lint demo record-fixtures
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -17,6 +17,9 @@ lint: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/replan demo
+
+record-fixtures: $(INSTALLED)
+	$(BIN)/python -m tests.upgrades.record
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
