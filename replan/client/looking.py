@@ -71,15 +71,15 @@ class Looking(Base):
         trail = queries.trail(self.store.database, await self.find(run), node=node, after=after)
         return [msgspec.json.decode(event.body) async for event in trail]
 
-    async def logs(self, run: str, node: str) -> list[Json]:
-        """All that a node's attempts, checks, probes and model calls printed, in order."""
+    async def logs(self, run: str, node: str, *, errors: str = "backslashreplace") -> list[Json]:
+        """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s."""
         events = await self.events(run, node=node)
         if not events and node not in (known := await self._read(run, lambda state: list(state.nodes))):
             raise Refused(f'Run {run} has no node "{node}".{suggestion(node, known)}')
         logs = []
         for event in events:
             for title, digest in _logs_in(event):
-                text = (await self.store.blobs.load(digest)).decode(errors="backslashreplace") if digest else ""
+                text = (await self.store.blobs.load(digest)).decode(errors=errors) if digest else ""
                 logs.append({"at": event["at"], "title": title, "text": text})
         return logs
 

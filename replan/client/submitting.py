@@ -9,7 +9,7 @@ from typing import Any
 
 from replan.activities import submitting
 from replan.client.base import Base
-from replan.client.tasks import TaskSource, read_task
+from replan.client.tasks import TaskSource, ValidTask, read_task
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.values import bind_params
@@ -24,6 +24,17 @@ async def read_with_params(
 ) -> tuple[Task, Path | None, Json]:
     valid, base = await asyncio.to_thread(read_task, task) if isinstance(task, str | os.PathLike) else read_task(task)
     return valid, base, bind_params(valid, params or {}, text=text)
+
+
+def check_submission(
+    task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None, text: bool = False
+) -> ValidTask:
+    """Refuse what can be refused with no server."""
+    valid = read_task(task)
+    bind_params(valid.task, params or {}, text=text)
+    if id is not None:
+        submitting.check_run_id(id)
+    return valid
 
 
 class Submitting(Base):

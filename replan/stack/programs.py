@@ -41,6 +41,9 @@ class Programs:
     def bwrap(self) -> Path:
         return self._installed("bubblewrap", "0.11", megabytes=2) / "bwrap"
 
+    def has(self, package: str) -> bool:
+        return any(self._folder.glob(f"{package}-*/{COMPLETE}"))
+
     def _installed(self, package: str, version: str, megabytes: int) -> Path:
         prefix = self._folder / f"{package}-{version}"
         if not (prefix / COMPLETE).exists():

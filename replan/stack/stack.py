@@ -35,7 +35,7 @@ class Stack:
         Where both servers are outside, the cluster has its own workers: a local one is started only with
         `beside_cluster`, though one that is running is always kept to these settings.
         """
-        if not worker or (self._is_cluster and not beside_cluster and self._worker.process() is None):
+        if not worker or (self.is_cluster and not beside_cluster and self._worker.process() is None):
             return self.servers()
         with self._lock("worker"):
             resolved = self.servers()
@@ -45,7 +45,7 @@ class Stack:
 
     def servers(self) -> Settings:
         """For commands that only look: the worker is left as it is, and is not waited for."""
-        if self._is_cluster:
+        if self.is_cluster:
             return self._settings
         found: dict[str, object] = {"home": self._home}
         with self._lock("servers"):
@@ -55,6 +55,7 @@ class Stack:
             if self._settings.temporal_address is None:
                 self._temporal.start()
                 found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
+                found["inline_allow"] = self._settings.inline_allow or ["none"]  # any local user can reach it
         return self._settings.model_copy(update=found)
 
     def down(self) -> None:
@@ -87,8 +88,12 @@ class Stack:
             self._temporal.process() is not None and self._settings.temporal_address == self._temporal.address
         )
 
+    def worker_differences(self) -> list[str]:
+        """The names of what the latest worker, running or not, was given otherwise than one started now would be."""
+        return self._worker.differences(self.servers()) if self._worker.record() else []
+
     @property
-    def _is_cluster(self) -> bool:
+    def is_cluster(self) -> bool:
         return bool(self._settings.database_url and self._settings.temporal_address)
 
     @contextlib.contextmanager

@@ -31,23 +31,28 @@ class Worker(Service):
         self._say = say
         self._ready = folder / "worker.ready"
 
+    def _folders(self, settings: Settings) -> list[str]:
+        return sources.tool_folders(settings.tools, [*_current_folder(), *self.record().get("folders", [])])
+
+    def differences(self, settings: Settings) -> list[str]:
+        given, had = _fingerprints(settings, self._folders(settings)), self.record()["given"]
+        return sorted(name for name in given | had if given.get(name) != had.get(name))
+
     def start(self, settings: Settings) -> None:
-        folders = sources.tool_folders(settings.tools, [*_current_folder(), *self.record().get("folders", [])])
-        given = _fingerprints(settings, folders)
         if self.process():
-            had = self.record()["given"]
-            if changed := sorted(name for name in given | had if given.get(name) != had.get(name)):
+            if changed := self.differences(settings):
                 self._say(f"Restarting the worker, once its running steps end. Changed: {', '.join(changed)}")
                 self.stop()
             elif self.record().get("ready") and not self._ready.exists():
                 self.stop()  # it is already on its way out
         if self.process() is None:
             self._ready.unlink(missing_ok=True)
+            folders = self._folders(settings)
             entry = ["-c", _WITH_FOLDERS.format(folders, MODULE)] if folders else ["-m", MODULE]
             self.spawn(
                 [sys.executable, "-P", *entry, "worker"],
                 self._environment(settings),
-                given=given,
+                given=_fingerprints(settings, folders),
                 folders=folders,
                 drain_seconds=settings.drain_seconds,
             )

@@ -1,0 +1,82 @@
+"""An open escalation: its question, its proof, and the commands that answer it."""
+
+from replan.cli import words
+from replan.cli.output import Line
+from replan.plans.records import Json
+
+_OUTPUT_LINES = 15
+_DECISIONS = {
+    "approve": ((), "let it go ahead"),
+    "reject": ((), "refuse it"),
+    "retry": ((), "try again as it is"),
+    "action": (('{"run": "COMMAND"}',), "run your own action"),
+    "hint": (("TEXT",), "tell the model something"),
+    "grant": (("repairs=1", "replans=1"), "or probes, tokens, usd, time"),
+    "done": ((), "it did happen"),
+    "not-done": ((), "it did not happen, so run it again"),
+    "skip": ((), "go on without it"),
+    "undo": ((), "undo the run's effects, and end it"),
+    "cancel": ((), "end the run"),
+}
+
+
+def _answers(escalation: Json) -> list[Line]:
+    offered = []
+    for decision in escalation["decisions"]:
+        example, does = _DECISIONS[decision]
+        if decision == "grant" and escalation["node"] is None:
+            example, does = ("time=10m",), "give the run more time"
+        offered.append((words.command("resolve", escalation["id"], decision, *example), does))
+    return words.commands(offered, "    ")
+
+
+def failure(failed: Json, indent: str) -> list[Line]:
+    """What was run, and the end of what it wrote."""
+    ran = words.block(words.action(failed["action"]), indent, last=_OUTPUT_LINES) if failed.get("action") else []
+    return [*ran, *words.block(failed.get("output", ""), f"{indent}| ", "dim", last=_OUTPUT_LINES)]
+
+
+def _labelled(label: str, lines: list[Line]) -> list[Line]:
+    return [[f"  {label}:"], *lines] if lines else []
+
+
+def _tried(failures: list[Json]) -> list[Line]:
+    lines: list[Line] = []
+    for number, failed in enumerate(failures, 1):
+        lines += [[f"    {number}. {words.flat(failed['summary'], 500)}"], *failure(failed, "       ")]
+    return lines
+
+
+def _proposal(proposal: Json) -> list[Line]:
+    lines = words.block(proposal.get("reason", ""), "    ")
+    for node in proposal.get("nodes", ()):
+        lines += words.block(f"+ {words.as_json(node)}", "    ", "green")
+    if rest := {key: value for key, value in proposal.items() if key not in ("reason", "nodes") and value}:
+        lines += words.block(words.as_json(rest), "    ")
+    return lines
+
+
+def _proof(proof: Json) -> list[Line]:
+    """An operator approves what is shown here, so nothing of it is cut."""
+    verified = [entry["node"] for entry in proof.get("verified", ())]
+    lines = _labelled("Verified before it", words.block(words.some(verified), "    "))
+    lines += _labelled("Tried", _tried(proof.get("tried", [])))
+    for name, value in proof.items():
+        if value and name not in ("verified", "tried", "spent"):
+            items = value if isinstance(value, list) else [value]
+            text = words.action(value) if name == "action" else "\n".join(map(words.as_json, items))
+            lines += _labelled(name.replace("_", "-").capitalize(), words.block(text, "    "))
+    return lines
+
+
+def describe(escalation: Json) -> list[Line]:
+    where = f' at "{escalation["node"]}"' if escalation["node"] else ""
+    return [
+        [],
+        [(f"Escalation {escalation['id']}", "bold yellow"), f"{where} ({escalation['reason']})"],
+        *([[f"  Run {escalation['run']}: {words.flat(escalation['goal'])}"]] if "run" in escalation else []),
+        *words.block(escalation["message"], "  "),
+        *_proof(escalation.get("proof", {})),
+        *_labelled("The model proposes", _proposal(escalation["proposal"] or {})),
+        *_labelled("Answer with one of", _answers(escalation)),
+    ]

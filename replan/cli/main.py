@@ -1,0 +1,107 @@
+"""The `replan` command. A command's module is imported only when it is called, so that each pays for itself alone."""
+
+import gc
+import io
+import os
+import sys
+
+# Heading, then `module:name` in this package of a function, or of a cyclopts App that holds a group of commands.
+COMMANDS = {
+    "Run": {
+        "demo:demo": "Run a packaged example, in which a step fails and the model mends it.",
+        "running:run": "Submit a task and follow it.",
+        "tasks:check": "Validate a task, with no server.",
+        "tasks:schema": "Print the task file's JSON Schema.",
+        "running:store": "Keep a task, and print a reference that any Temporal client can submit.",
+    },
+    "Look": {
+        "looking:ls": "List the latest runs.",
+        "looking:show": "Show a run: its plan, what changed, what it spent and what it waits for.",
+        "running:watch": "Follow a run until it ends or needs an operator.",
+        "looking:logs": "Print what a node's attempts, checks and model calls wrote.",
+    },
+    "Take the result": {
+        "results:diff": "Print what a run changed, as a patch.",
+        "results:apply": "Put an accepted run's changes into your folder, or on a git branch.",
+        "results:export": "Write a run's workspace into a new folder.",
+    },
+    "Steer": {
+        "looking:inbox": "List what waits for an operator, with the proof.",
+        "steering:resolve": "Answer an escalation.",
+        "steering:pause": "Let executing nodes finish, and start no other.",
+        "steering:resume": "Let a paused run go on.",
+        "steering:cancel": "Stop a run for good.",
+        "steering:revoke": "Take back a verified node, and run it and all below it again.",
+        "steering:send": "Deliver an outside event to a run.",
+    },
+    "The stack": {
+        "stack:up": "Start whatever part of the stack is not running.",
+        "stack:down": "Stop the stack. Its data stays.",
+        "stack:status": "Say which parts of the stack are running.",
+        "stack:worker": "Run a worker in the foreground.",
+    },
+}
+
+FAILED, REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("replan")
+
+
+def _dispatch() -> int:
+    from cyclopts import App, CycloptsError, Group, Parameter
+
+    from replan.plans.errors import Refused
+
+    app = App(
+        name="replan",
+        help="Run long plans that mend themselves, under your checks. Start with: replan demo",
+        help_format="plaintext",
+        version=_version,
+        default_parameter=Parameter(negative=(), show_default=False),
+        suppress_keyboard_interrupt=False,
+    )
+    for position, (heading, commands) in enumerate(COMMANDS.items()):
+        group = Group(heading, sort_key=position)
+        for place, (path, text) in enumerate(commands.items()):
+            app.command(f"replan.cli.{path}", help=text, group=group, sort_key=place)
+    try:
+        return app(exit_on_error=False, print_error=False, result_action="return_value") or 0
+    except CycloptsError as error:
+        raise Refused(f"{error}\nAdd --help to see how it is used.") from None
+
+
+def _exit_status() -> int:
+    from replan.plans.errors import Refused, ReplanError
+
+    try:
+        return _dispatch()
+    except ReplanError as error:
+        from replan.cli.output import say
+
+        say(str(error))
+        return REFUSED if isinstance(error, Refused) else FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def main() -> None:
+    if sys.platform != "linux":
+        sys.exit("Replan runs only on Linux, which its sandbox needs: use WSL 2 or a Linux virtual machine.")
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _exit_status()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it flushes at exit
+        status = PIPE_CLOSED
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

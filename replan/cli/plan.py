@@ -1,0 +1,85 @@
+"""A run's plan as rows, one for each node."""
+
+import time
+from collections import Counter
+
+from replan.cli import words
+from replan.cli.output import Line
+from replan.plans.records import Json
+
+# In the order in which they matter, when not every node can be shown.
+_MARKS = {
+    "failed": "✗",
+    "executing": "▶",
+    "ready": "○",
+    "skipped": "-",
+    "invalidated": "!",
+    "pending": "·",
+    "verified": "✓",
+}
+_URGENCY = {state: place for place, state in enumerate(_MARKS)}
+_DOING = {
+    "diagnose": "Looking into the failure.",
+    "ask": "Asking the model.",
+    "probe": "Running the model's probe.",
+    "reconcile": "Finding out whether its effect happened.",
+    "undo": "Undoing its effect.",
+}
+_WIDEST_ID = 32
+
+
+def heading(summary: Json) -> Line:
+    revision = f", revision {summary['revision']}" if summary["revision"] > 1 else ""
+    return ["Run ", (summary["id"], "bold"), ": ", words.state(summary["status"]), revision]
+
+
+def _remark(node: Json) -> str:
+    if why := _DOING.get(node.get("doing", "")) or " ".join(filter(None, (node.get("failure"), node.get("note")))):
+        return why
+    if node["state"] == "pending" and node["needs"]:
+        return f"after {words.some(node['needs'], 4)}"
+    return str(node.get("goal", ""))
+
+
+def _took(node: Json, live: bool) -> str:
+    end = time.time() if node["state"] == "executing" and live else node.get("ended_at")
+    return words.duration(end - node["started_at"]) if end and "started_at" in node else ""
+
+
+def _row(node: Json, width: int, live: bool) -> Line:
+    state = node["state"]
+    tags = [f"attempt {node['attempts']}"] * (node["attempts"] > 1)
+    tags += [f"by the {node['author']}"] * (node["author"] != "user")
+    return [
+        words.state(state, f"  {_MARKS[state]} {state:<11} "),
+        f"{node['id']:<{width}} {_took(node, live):>6}  ",
+        (f"[{', '.join(tags)}] " if tags else "", "magenta"),
+        (words.flat(_remark(node)), "" if state == "failed" else "dim"),
+    ]
+
+
+def _urgency(node: Json) -> tuple[bool, float, float]:
+    mended = node["state"] == "verified" and (node["author"] != "user" or node["attempts"] > 1)
+    return not node.get("doing"), 1.5 if mended else _URGENCY[node["state"]], -node.get("ended_at", 0)
+
+
+def choose(nodes: list[Json], room: int) -> list[Json]:
+    """The nodes that matter most, in the plan's order."""
+    if len(nodes) <= room:
+        return nodes
+    places = sorted(range(len(nodes)), key=lambda place: _urgency(nodes[place]))[: max(room - 1, 0)]
+    return [nodes[place] for place in sorted(places)]
+
+
+def rows(shown: list[Json], live: bool) -> list[Line]:
+    width = min(max((len(node["id"]) for node in shown), default=0), _WIDEST_ID)
+    return [_row(node, width, live) for node in shown]
+
+
+def counts(nodes: list[Json], shown: int) -> list[Line]:
+    """Stands in for the nodes that are left out."""
+    if shown == len(nodes):
+        return []
+    states = Counter(node["state"] for node in nodes)
+    each = ", ".join(f"{states[state]:,} {state}" for state in reversed(_MARKS) if states[state])
+    return [[(f"  {words.count(len(nodes), 'node')}", "bold"), f": {each} ({shown} shown)"]]

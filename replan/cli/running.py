@@ -1,0 +1,79 @@
+"""Commands that start a run, or follow one."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from replan.cli import following, words
+from replan.cli.connection import connected
+from replan.cli.options import AsJson, Detach, NewId, Params, RunId, TaskFile, params_of
+from replan.cli.output import say, write_json
+from replan.cli.results import applied
+from replan.client.client import Client
+from replan.client.submitting import check_submission
+from replan.plans.errors import Refused
+from replan.plans.task import Task
+
+
+async def _attend(client: Client, id: str, *, detach: bool, json: bool) -> int:
+    if not detach:
+        return following.conclude(await following.follow(client, id, json), json)
+    if json:
+        write_json(await client.show(id))
+    else:
+        print(id, flush=True)
+        say(f"`{words.command('watch', id)}` follows it.")
+    return 0
+
+
+async def _follow_and_apply(client: Client, id: str, json: bool) -> int:
+    last = await following.follow(client, id, json)
+    if last["status"] != "accepted":
+        status = following.conclude(last, json)
+        say(f"Nothing was applied, as the run is {last['status']}.")
+        return status
+    try:
+        paths = await client.apply(id)
+    except Refused:
+        following.conclude(last, json)
+        raise
+    return following.conclude({**last, "applied": paths}, json, [[], *([line] for line in applied(paths))])
+
+
+def _check_apply(task: Task, file: Path, detach: bool) -> None:
+    if detach:
+        raise Refused("--apply waits for the result, and --detach does not. Choose one; `replan apply` works later.")
+    if not isinstance(task.workspace, str):
+        raise Refused(f"{file}: --apply needs a task whose `workspace` is a folder. Use `replan export` afterwards.")
+
+
+async def run(
+    task: TaskFile,
+    /,
+    *,
+    apply: Annotated[bool, Parameter(help="If the run is accepted, put its changes into the workspace.")] = False,
+    detach: Detach = False,
+    id: NewId = None,
+    param: Params = None,
+    json: AsJson = False,
+) -> int:
+    params = params_of(param)
+    checked = check_submission(task, id=id, params=params, text=True)
+    if apply:
+        _check_apply(checked.task, task, detach)
+    async with connected("start") as client:
+        id = await client.submit(checked, id=id, params=params, text=True)
+        return await (_follow_and_apply(client, id, json) if apply else _attend(client, id, detach=detach, json=json))
+
+
+async def watch(run: RunId, /, *, json: AsJson = False) -> int:
+    async with connected() as client:
+        return await _attend(client, await client.find(run), detach=False, json=json)
+
+
+async def store(task: TaskFile, /, *, param: Params = None, json: AsJson = False) -> None:
+    params = params_of(param)
+    checked = check_submission(task, params=params, text=True)
+    async with connected() as client:
+        write_json(await client.store_task(checked, params=params, text=True))
