@@ -6,7 +6,7 @@ or waits for the worker that has it. A lane is stopped only by what Postgres say
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from replan.activities import submitting
+from replan.activities.admission import admit
 from replan.activities.context import Bench
 from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Lane
@@ -58,7 +59,9 @@ def _run_id() -> str:
 
 
 class Activities:
-    def __init__(self, bench: Bench, temporal: Client) -> None:
+    def __init__(self, bench: Bench, temporal: Client, slots: Mapping[str, int]) -> None:
+        """`slots` is by task queue. Temporal counts them too, but not for a lane that has outlived its activity."""
+        self._slots = {queue: asyncio.Semaphore(count) for queue, count in slots.items()}
         self.delivery = Delivery(bench.store, temporal)
         self._bench, self._store, self._worker = bench, bench.store, this_process()
         self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
@@ -73,25 +76,37 @@ class Activities:
 
     @activity.defn(name=messages.SYNC)
     async def sync(self, after: int) -> Progress:
-        return await self._attend(self._progress(_run_id(), waits.tick, after))
+        return await self._attend(self._guarded(self._progress(_run_id(), waits.tick, after)))
 
     @activity.defn(name=messages.ABANDON)
     async def abandon(self, after: int) -> Progress:
-        return await self._attend(self._progress(_run_id(), abandon, after))
+        return await self._attend(self._guarded(self._progress(_run_id(), abandon, after)))
 
     @activity.defn(name=messages.LANE)
     async def lane(self, ticket: int) -> Progress:
         id = _run_id()
         if (id, ticket) not in self._lanes:
             lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
-            self._lanes[id, ticket] = lane, self._errand(self._run_lane(lane))
+            task = self._errand(self._run_lane(lane, self._slots[activity.info().task_queue]))
+            task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
+            self._lanes[id, ticket] = lane, task
             self._has_lanes.set()
+        lane, task = self._lanes[id, ticket]
         try:
-            return await self._attend(asyncio.shield(self._lanes[id, ticket][1]))
+            return await self._attend(self._guarded(asyncio.shield(task), lane))
         except asyncio.CancelledError:
             if (details := activity.cancellation_details()) and details.not_found:
                 self._errand(self.delivery.revive(id))  # the workflow may have been terminated
             raise
+
+    async def _guarded(self, work: Awaitable[Progress], lane: Lane | None = None) -> Progress:
+        """Knowing the id of a finished run is not enough to read its summary. One that worked on the run may."""
+        progress, id = await work, _run_id()
+        if progress.summary is None or (lane and lane.has_claim):
+            return progress
+        if await self.delivery.came_late(id, activity.info().workflow_run_id):
+            return Progress(0, "", 0, 0, [], summary={"id": id, "status": progress.summary["status"]})
+        return progress
 
     async def _attend(self, work: Awaitable[T]) -> T:
         """Heartbeat until the work is done. No error that leaves here may carry a secret into Temporal's history."""
@@ -131,6 +146,7 @@ class Activities:
             )
         else:
             task = await asyncio.to_thread(loading.load, data, "task")
+            admit(task, store.settings.inline_allow or ["all"])
             params = bind_params(task, {}, text=False)
         if not await submitting.is_submitted(store, id, task, params):
             # A stored task came through the database, so its author is no remote submitter.
@@ -147,19 +163,17 @@ class Activities:
             return None
         return await submitting.load_stored(self._store, reference["stored"]) if list(reference) == ["stored"] else None
 
-    async def _run_lane(self, lane: Lane) -> Progress:
+    async def _run_lane(self, lane: Lane, slot: asyncio.Semaphore) -> Progress:
         try:
             try:
-                await lane.work()
+                async with slot:
+                    await lane.work()
             except* Exception as errors:
                 raise errors.exceptions[0] from None
         except asyncio.CancelledError:
             await self._store.journal.apply(lane.run, lane.leave, wake=True)
             raise
-        else:
-            return await self._progress(lane.run, lane.leave, None)
-        finally:
-            del self._lanes[lane.run, lane.ticket]
+        return await self._progress(lane.run, lane.leave, None)
 
     async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None) -> Progress:
         def describe(run: Run) -> Progress:
@@ -177,7 +191,7 @@ class Activities:
 
     async def keep_watch(self) -> None:
         """While there are lanes: say that this worker lives, and stop the steps that have lost their claim."""
-        database, checked = self._store.database, dict[str, int]()
+        database = self._store.database
         while True:
             await self._has_lanes.wait()
             await asyncio.sleep(BEAT)
@@ -195,9 +209,8 @@ class Activities:
                 log.warning("this worker could not report", error=str(error))
                 continue
             for id, seq in positions.items():
-                if checked.get(id) != seq:
-                    self._errand(self._stop_stale(id, by_run[id]))
-            checked = positions
+                if behind := [lane for lane in by_run[id] if lane.checked != seq]:
+                    self._errand(self._stop_stale(id, behind))
 
     async def _stop_stale(self, id: str, held: list[Lane]) -> None:
         await asyncio.gather(*(self._store.journal.read(id, lane.stop_stale) for lane in held))

@@ -1,8 +1,6 @@
 """Keeping a run's workflow in step with Postgres: starting it, waking it, and noticing that it is gone."""
 
-from contextlib import suppress
-
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -13,6 +11,7 @@ from replan.plans.run import Run
 from replan.runtime import messages
 from replan.runtime.faults import fault_point
 from replan.storage import outbox
+from replan.storage.reading import last_written
 
 _STOPPED = (WorkflowExecutionStatus.TERMINATED, WorkflowExecutionStatus.CANCELED, WorkflowExecutionStatus.TIMED_OUT)
 
@@ -57,12 +56,7 @@ class Delivery:
     async def revive(self, id: str) -> None:
         """See to it that a live run has a workflow. One that was stopped on purpose gets it only to wind down."""
         stopped_at = None
-        try:
-            found = await self._temporal.get_workflow_handle(id).describe()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-        else:
+        if found := await self._describe(id):
             if found.status == WorkflowExecutionStatus.RUNNING:
                 return
             if found.status in _STOPPED and found.close_time:
@@ -73,5 +67,20 @@ class Delivery:
                 abandon(run)
 
         if await self._store.journal.apply_then(id, conclude, lambda run: run.header.status) not in ENDED:
-            with suppress(WorkflowAlreadyStartedError):
-                await self.start(id)
+            await self.start(id)
+
+    async def came_late(self, id: str, execution: str | None) -> bool:
+        """Whether a workflow was started after its run had ended, as anyone who can reach Temporal may do."""
+        found = await self._describe(id, execution)
+        if found is None:
+            return True
+        first = await self._describe(id, found.raw_description.workflow_execution_info.first_run_id or execution)
+        return first is not None and first.start_time > await last_written(self._store.database.rows, id)
+
+    async def _describe(self, id: str, execution: str | None = None) -> WorkflowExecutionDescription | None:
+        try:
+            return await self._temporal.get_workflow_handle(id, run_id=execution).describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return None

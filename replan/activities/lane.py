@@ -1,8 +1,10 @@
 """Running the nodes under one ticket."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -25,7 +27,8 @@ log = structlog.get_logger()
 
 MAX_SECONDS = 10
 """After this a lane takes no more nodes, so that a long plan of quick nodes comes back to the workflow."""
-_SUSPICION = 1.2
+_LOOK_SECONDS, _LOOKS = 0.3, 5
+"""A silent holder is looked at this often before it is taken for dead."""
 _UNEXPECTED_TRIES = 3
 
 _STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
@@ -43,7 +46,8 @@ class Lane:
         """`on_news` is called when a commit has left work for the workflow while this lane goes on."""
         self.run, self.ticket = run, ticket
         self.report: Json = {}
-        self.closes_at = time.monotonic() + MAX_SECONDS
+        self.closes_at = math.inf
+        self.checked = 0  # the trail position at which its claims were last known to hold
         self._bench, self._worker, self._on_news = bench, worker, on_news
         self._journal = bench.store.journal
         self._steps: dict[Claim, asyncio.Task[None]] = {}
@@ -59,6 +63,7 @@ class Lane:
     async def work(self) -> None:
         """Take the ticket, from a dead worker if need be, and run its nodes until none is left."""
         assignments = await self._acquire()
+        self.closes_at = min(self.closes_at, time.monotonic() + MAX_SECONDS)
         async with self._group:
             self._begin(assignments)
 
@@ -67,32 +72,34 @@ class Lane:
         for id in list(run.tickets.get(self.ticket, ())):
             record = run.nodes[id]
             if record.worker == self._worker:
-                interruptions.let_go(run, Claim(id, self.ticket, record.take), over=id not in self._unended)
+                claim = Claim(id, self.ticket, record.take, record.since)
+                interruptions.let_go(run, claim, over=id not in self._unended)
 
     def stop_stale(self, run: Run) -> None:
         """Cancel the steps whose nodes were revoked, cancelled or taken over."""
+        self.checked = run.seq
         for claim, task in self._steps.items():
             if not holds(run, claim) and not task.cancelling():
                 task.cancel()
 
     async def _acquire(self) -> list[Assignment]:
         taken = await self._journal.apply(self.run, self._take_over)
-        suspected_at = None
+        silent, looked = 0, time.monotonic()
         while isinstance(taken, Holder):
             # Temporal has given up on an earlier activity, but its worker may well be at work still.
             holder, died = taken, has_died(taken.worker)
             held = await workers.held(self._bench.store.database, self.run)
-            if str(self.ticket) in held.get(holder.worker, ()) and not died:
-                suspected_at = None
-            else:
-                suspected_at = suspected_at or time.monotonic()
-            if died or (suspected_at and time.monotonic() - suspected_at > _SUSPICION):
+            # After an outage of the database every worker seems silent, so the count starts again.
+            outage, looked = time.monotonic() - looked > workers.SILENCE.total_seconds(), time.monotonic()
+            silent = 0 if outage or str(self.ticket) in held.get(holder.worker, ()) else silent + 1
+            if died or silent >= _LOOKS:
                 log.warning("taking over", run=self.run, ticket=self.ticket, worker=holder.worker)
                 taken = await self._journal.apply(self.run, partial(self._take_over, dead=holder, died=died))
-                suspected_at = None
             else:
-                await asyncio.sleep(0.3)
+                await asyncio.sleep(_LOOK_SECONDS)
                 taken = await self._journal.apply(self.run, self._take_over)
+            if taken != holder:
+                silent = 0
         return taken
 
     def _take_over(self, run: Run, dead: Holder | None = None, died: bool = False) -> list[Assignment] | Holder:
@@ -108,7 +115,7 @@ class Lane:
 
     def _begin(self, assignments: list[Assignment]) -> None:
         for work in assignments:
-            self._take = work.claim.take
+            self._take, self.checked = work.claim.take, 0
             self._steps[work.claim] = self._group.create_task(self._step(work))
 
     async def _step(self, work: Assignment) -> None:
@@ -125,7 +132,8 @@ class Lane:
         except Stale:
             return
         except Exception as error:
-            await self._journal.apply(self.run, self._blame(work, error))
+            with suppress(Stale):
+                await self._journal.apply(self.run, self._blame(work, error))
             return
         self._begin(following)
         if self._steps and news != self._news:

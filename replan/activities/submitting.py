@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,6 +38,8 @@ class Stored(msgspec.Struct, frozen=True):
     task: Json
     params: Json
     workspace: Workspace | None  # None if it is taken in at each run: a git URL, or any in a schedule
+    # The reference is this record's digest, and whoever has it can run the task with all the worker's rights.
+    nonce: str = msgspec.field(default_factory=secrets.token_hex)
 
 
 def check_run_id(id: str) -> None:

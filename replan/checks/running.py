@@ -5,7 +5,7 @@ from typing import Any
 
 from replan.checks.scene import Finding, Scene
 from replan.plans.binding import arguments
-from replan.plans.errors import Fault
+from replan.plans.errors import Fault, NotSent
 from replan.plans.records import Json
 from replan.plans.text import canonical, storable, trim
 from replan.runtime.masking import Mask
@@ -58,7 +58,7 @@ class Runner:
 
     async def tool(self, scene: Scene, name: str, given: Json, secrets: Sequence[str] = ()) -> tuple[Finding, Any]:
         if name not in self.toolbox.catalog:
-            raise Fault(f'This worker has no tool "{name}". Name its module in REPLAN_TOOLS.', curable=False)
+            raise NotSent(f'This worker has no tool "{name}". Name its module in REPLAN_TOOLS.', curable=False)
         context = ToolContext(
             scene.run, scene.node, scene.key, scene.params, scene.inputs, self.secrets(secrets), scene.outputs or {}
         )

@@ -83,7 +83,7 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
     id = check(run, claim)
     node = subject(run, id)
     if node.outside:
-        effects.record(run, id, "done", outputs=delta.outputs, over=True)
+        effects.record(run, id, "done", outputs=delta.outputs, result=delta, over=True)
     if questions := [check.operator for check in node.ensures if check.operator]:
         assign(run, id, delta=delta)
         if not run.header.ending:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from replan.plans import attempts, budgets, cascade, dialogue, effects, escalations, recovery, splice, steering, waits
 from replan.plans.claims import assign
 from replan.plans.ending import end
@@ -68,7 +70,7 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
         case "skip":
             return lambda: cascade.skip(run, id, "An operator skipped it.")
         case "done":
-            outputs = check_outputs(run.node(id), argument or {})
+            outputs = check_outputs(run.node(id), argument or run.effects[id].outputs)
             return lambda: _done(run, id, outputs)
         case "not-done":
             return lambda: _not_done(run, id)
@@ -112,7 +114,8 @@ def _grant(run: Run, id: str | None, amounts: Amounts) -> None:
 def _done(run: Run, id: str, outputs: Json) -> None:
     effects.record(run, id, "done", outputs=outputs)
     override = Verdict("An operator said that it was done; its checks were not run.", True, "operator")
-    attempts.verify(run, id, Delta(run.effects[id].view, outputs, evidence=(override,)), "override")
+    result = run.effects[id].result or Delta(run.effects[id].view)
+    attempts.verify(run, id, replace(result, outputs=outputs, evidence=(override,)), "override")
 
 
 def _not_done(run: Run, id: str) -> None:

@@ -11,12 +11,13 @@ from replan.plans.records import EffectRecord, Json
 from replan.plans.run import Run
 from replan.plans.text import digest
 
+GONE = ("absent", "undone")
 _CLOCK_SLACK = 2.0
 
 
 def stands(run: Run, id: str) -> bool:
     """Whether the world may have been changed by a node, and has not been changed back."""
-    return id in run.effects and run.effects[id].status not in ("absent", "undone")
+    return id in run.effects and run.effects[id].status not in GONE
 
 
 def key(run: Run, id: str, *, undo: bool = False) -> str:

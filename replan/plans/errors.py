@@ -16,3 +16,7 @@ class Fault(ReplanError):
         super().__init__(message)
         self.curable = curable
         self.retry_after = retry_after
+
+
+class NotSent(Fault):
+    """A fault from before a tool or a command was started, so it has had no effect. After any other, it may have."""

@@ -1,10 +1,12 @@
 """Work that ended with no verdict: a dead worker, a drain, or a fault of the machinery. None of it spends a repair."""
 
+from msgspec.structs import replace
+
 from replan.plans import attempts, budgets, effects, recovery
 from replan.plans.claims import Claim, assign, check, holds
 from replan.plans.ending import escalate, undo_failed
 from replan.plans.errors import Fault
-from replan.plans.records import Delta, Failure, Step
+from replan.plans.records import Delta, EffectRecord, Failure, Step
 from replan.plans.run import Run
 
 MAX_DEATHS = 5
@@ -19,10 +21,11 @@ def interrupt(run: Run, id: str, *, over: bool) -> Step | None:
         run.move(id, "requeue")
     if id not in run.in_flight:
         return record.step
-    effects.record(run, id, "unknown", over=over)
+    unchecked = record.step != "undo" and run.effects[id].result is not None  # only its checks were cut short
+    effects.record(run, id, "done" if unchecked else "unknown", over=over or unchecked)
     if record.void:
         return None
-    if node.idempotent:
+    if node.idempotent and not unchecked:
         run.set(id, approved=True, forced=True)
         return record.step
     if record.step == "undo":
@@ -38,7 +41,7 @@ def _escalate_fault(run: Run, id: str, step: Step, message: str) -> None:
         return undo_failed(run, id, message)
     if run.nodes[id].state == "ready":
         run.move(id, "fail")
-    if step == "reconcile":
+    if step == "reconcile" and run.effects[id].result is None:
         return _unknown(run, id)
     return escalate(run, id, "fault", f'"{id}" cannot go on: {message}', resume=None if step == "run" else step)
 
@@ -94,6 +97,31 @@ def reconciled(run: Run, claim: Claim, delta: Delta | None) -> None:
         _unknown(run, check(run, claim))
     else:
         attempts.passed(run, claim, delta, "reconciled")
+
+
+def returned(run: Run, claim: Claim, result: Delta) -> None:
+    """An effect's action has succeeded. From here on, an interruption repeats its checks and nothing else."""
+    id = check(run, claim)
+    run.effects.put(id, replace(run.effects[id], result=result, outputs=result.outputs))
+    run.emit("effect.returned", id, tree=result.tree, outputs=result.outputs or None, log=result.log)
+
+
+def refuted(run: Run, claim: Claim, failure: Failure) -> None:
+    """The checks of an effect that had returned were run again, and one is false."""
+    id = check(run, claim)
+    effects.record(run, id, "failed")
+    attempts.fail(run, claim, failure, run.effects[id].view)
+
+
+def not_sent(run: Run, claim: Claim, before: EffectRecord | None, approved: bool) -> None:
+    """Take back the intent of an effect or an undo that surely never left the worker. `before` is what it replaced."""
+    id = check(run, claim)
+    if before is None:
+        effects.record(run, id, "absent", over=True, undo_due=False)
+    else:
+        run.effects.put(id, replace(before, undo_due=run.effects[id].undo_due and before.status not in effects.GONE))
+        run.emit("effect.not_sent", id)
+    run.set(id, approved=approved)
 
 
 def begin_undo(run: Run, claim: Claim) -> None:

@@ -1,4 +1,4 @@
-"""Named points at which a test can kill or freeze the process, to show that a crash just there does no harm.
+"""Named points at which a test can kill or freeze a worker, to show that a crash just there does no harm.
 
 `REPLAN_FAULT=commit.after:3` sends SIGKILL at the third passing of that point; `commit.after:3:STOP` sends SIGSTOP.
 """
@@ -10,7 +10,10 @@ from typing import Literal
 Point = Literal[
     "commit.before",
     "commit.after",
+    "action.before",
     "action.after",
+    "check.before",
+    "check.after",
     "effect.before",
     "effect.after",
     "undo.before",
@@ -21,8 +24,13 @@ Point = Literal[
     "signal.after",
 ]
 
-_point, _count, _signal, *_ = [*os.environ.get("REPLAN_FAULT", "").split(":"), "", ""]
-_left = int(_count or 1)
+_point, _left, _signal = "", 0, ""
+
+
+def arm(fault: str) -> None:
+    global _point, _left, _signal
+    _point, count, _signal, *_ = [*fault.split(":"), "", ""]
+    _left = int(count or 1)
 
 
 def fault_point(point: Point) -> None:

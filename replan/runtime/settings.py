@@ -89,6 +89,7 @@ class Settings(BaseSettings):
     mcp: AbsolutePath | None = None
     sandbox_paths: Annotated[list[AbsolutePath], _split(":")] = []
     workspace_roots: Annotated[list[AbsolutePath], _split(":")] = []
+    inline_allow: Annotated[list[str] | None, _split(",")] = None  # the embedded stack fills in "none"
     secrets: dict[str, str] = Field(default={}, repr=False)
 
     queues: Annotated[list[str], _split(","), Field(min_length=1)] = ["nodes", "models"]
@@ -122,6 +123,13 @@ class Settings(BaseSettings):
         if url is not None and not url.startswith(("http://", "https://")):
             raise ValueError("it must start with http:// or https://")
         return url
+
+    @field_validator("inline_allow")
+    @classmethod
+    def _names_rights(cls, words: list[str] | None) -> list[str] | None:
+        if words == [] or not all(re.fullmatch(r"all|none|network|git|(tool|secret):.+", word) for word in words or ()):
+            raise ValueError("write all, none, or a list of network, git, tool:NAME and secret:NAME")
+        return words
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

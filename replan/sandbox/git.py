@@ -101,9 +101,14 @@ async def fetch(
             raise Refused(str(error).replace(os.path.realpath(scratch), shown)) from None
 
 
+def is_remote(url: str) -> bool:
+    """Whether fetching it uses the network, and with it this machine's git credentials."""
+    return is_storable(url) and bool(_REMOTE.fullmatch(url))
+
+
 async def _source(url: str, shown: str, roots: Sequence[Path] | None) -> tuple[str, str]:
     """What to give git as the repository, and the only transports that it may then use."""
-    if is_storable(url) and _REMOTE.fullmatch(url):
+    if is_remote(url):
         return url, "https:http:ssh:git"
     path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
     if not (path and is_storable(path)) or re.match(r"-|[^/]*:", path):

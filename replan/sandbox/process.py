@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from replan.plans.errors import Fault
+from replan.plans.errors import Fault, NotSent
 from replan.sandbox.host import SYSTEM_PATH
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, amount, watch_disk, watch_processes
@@ -32,6 +32,10 @@ _LONGEST = 10**8  # seconds; bash takes no infinity
 
 class SandboxFault(Fault):
     """The sandbox itself failed, as opposed to the database behind it."""
+
+
+class NeverStarted(SandboxFault, NotSent):
+    """It failed before it got as far as the command."""
 
 
 async def _ended(pid: int, group: int) -> None:
@@ -89,6 +93,10 @@ class Process:
         self._status = b""
         self._readers: dict[int, Callable[[bytes], None]] = {}
         self._children: list[subprocess.Popen[bytes]] = []
+
+    @property
+    def spawned(self) -> bool:
+        return len(self._children) > 1
 
     async def run(self, bwrap: Path, launch: Launch, disk: Path, allowance: int) -> None:
         """Run to the end, or to a limit. `disk` may grow by the limit over the `allowance` that it starts with."""
@@ -210,4 +218,4 @@ class Process:
         elif self._children[1].returncode < 0:
             raise SandboxFault("The sandbox was killed from outside. Is the machine short of memory?")
         else:
-            raise SandboxFault(f"The sandbox could not start: {self.stderr.kept(()).decode(errors='replace').strip()}")
+            raise NeverStarted(f"The sandbox could not start: {self.stderr.kept(()).decode(errors='replace').strip()}")

@@ -18,7 +18,7 @@ from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, disk_use, overflow
-from replan.sandbox.process import Process, SandboxFault, Unmounts
+from replan.sandbox.process import NeverStarted, Process, SandboxFault, Unmounts
 from replan.sandbox.scratch import Scratch, in_thread, remove
 from replan.sandbox.trees import Trees
 from replan.sandbox.views import Views
@@ -183,7 +183,8 @@ class Sandbox:
         except Refused as refusal:
             process.stopped = str(refusal)
         except OSError as error:
-            raise SandboxFault(f"The sandbox could not run a command in {self._parent}: {error}") from error
+            kind = SandboxFault if process.spawned else NeverStarted
+            raise kind(f"The sandbox could not run a command in {self._parent}: {error}") from error
         printed, stderr = process.log.kept(secrets), process.stderr.kept(secrets)
         return Result(process.exit, process.stopped, printed, stderr, written, tree, process.seconds)
 

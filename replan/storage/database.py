@@ -106,7 +106,7 @@ class Database:
                     raise Fault(f"Postgres cannot be reached: {cause}") from error
                 log.info("waiting for Postgres", cause=str(cause))
             await asyncio.sleep(pause)
-            pause = min(pause * 2, 1)
+            pause = min(pause * 2, 0.5)
 
     async def rows(self, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
         """Run one statement that may safely be repeated, as a transaction of its own."""

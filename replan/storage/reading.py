@@ -1,5 +1,6 @@
 """Loading a run, or only what has changed in it, in one statement and so from one snapshot."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -43,6 +44,14 @@ _setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == _id,
 _LOAD = sa.select(runs.c.seq, runs.c.head, sa.cast(runs.c.data, sa.Text), _setup, *map(_changed, RECORDS)).where(
     runs.c.id == _id
 )
+
+
+async def last_written(query: Query, id: str) -> datetime:
+    rows = await query(sa.select(runs.c.updated_at).where(runs.c.id == id))
+    if not rows:
+        raise NoSuchRun(id)
+    written: datetime = rows[0][0]
+    return written
 
 
 async def catch_up(query: Query, id: str, run: Run | None) -> Run:

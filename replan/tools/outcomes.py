@@ -4,17 +4,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from replan.plans.errors import Fault
+from replan.plans.errors import NotSent
+
+__all__ = ["BAD_ARGUMENTS", "Failed", "NotSent", "Outcome"]
 
 
 class Outcome(Struct, frozen=True):
     value: Any = None
     error: str | None = None  # one sentence that quotes no data, so it may go into a prompt
     log: str = ""  # neither masked nor trimmed
-
-
-class NotSent(Fault):
-    """A fault from before the tool was called, so it has surely had no effect. After any other, it may have."""
 
 
 class Failed(Exception):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from replan.runtime import logs
+from replan.runtime import faults, logs
 from replan.runtime.settings import Settings
 from replan.worker.worker import serve
 
@@ -34,6 +34,7 @@ async def _main(settings: Settings, bwrap: Path) -> None:
 
 def run_worker(settings: Settings, bwrap: Path) -> None:
     logs.configure(settings)
+    faults.arm(os.environ.get("REPLAN_FAULT", ""))
     sys.path.append(os.getcwd())  # last, so that REPLAN_TOOLS is found there and nothing is shadowed
     gc.set_threshold(50_000)
     uvloop.run(_main(settings, bwrap))

@@ -87,8 +87,9 @@ async def serve(
     """Work until `stop` is set, then drain."""
     temporal = await connect(settings)
     async with _bench(settings, bwrap) as bench:
-        activities = Activities(bench, temporal)
         queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
+        slots = {task_queue(settings.task_queue, queue): _slots(settings, queue) for queue in queues}
+        activities = Activities(bench, temporal, slots)
         workers = [_temporal_worker(settings, temporal, activities, queue) for queue in queues]
         async with asyncio.TaskGroup() as group:
             for worker in workers:

@@ -29,6 +29,7 @@ class RunTask:
         self._latest: Progress | None = None
         self._seen = 0  # every ticket up to this one has been started
         self._must_sync = False
+        self._must_abandon = False
         self._sync: workflow.ActivityHandle[Progress] | None = None
         self._timer: tuple[float, asyncio.Task[None]] | None = None
 
@@ -49,8 +50,7 @@ class RunTask:
             try:
                 summary = await self._drive(may_continue=not cancelled)
             except asyncio.CancelledError:
-                cancelled = True
-                self._start(messages.ABANDON, messages.CONTROL, self._seen)
+                cancelled = self._must_abandon = True
             else:
                 if cancelled and summary["status"] == "cancelled":
                     raise asyncio.CancelledError
@@ -67,6 +67,9 @@ class RunTask:
                 self._sync = None
             if may_continue and self._latest and workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new()
+            if self._must_abandon and self._latest:  # before the first reply, the run may not be stored yet
+                self._must_abandon = False
+                self._start(messages.ABANDON, messages.CONTROL, self._seen)
             if self._must_sync and self._sync is None:
                 self._must_sync = False
                 self._sync = self._start(messages.SYNC, messages.CONTROL, self._seen)
