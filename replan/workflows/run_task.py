@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
+from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
 
@@ -20,6 +21,7 @@ with workflow.unsafe.imports_passed_through():
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
 _HEARTBEAT = timedelta(seconds=3)
 _NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
+_NO_TASK = RawValue(Payload())  # not None: the SDK leaves an argument undecoded only if its type is exactly RawValue
 
 
 @workflow.defn(name=messages.RUN_TASK)
@@ -39,9 +41,9 @@ class RunTask:
         self._must_sync = True
 
     @workflow.run
-    async def run(self, task: RawValue | None = None) -> dict[str, Any]:
+    async def run(self, task: RawValue = _NO_TASK) -> dict[str, Any]:
         """With no task, the run is in Postgres already, under the workflow's id."""
-        if task is None or not task.payload.data:
+        if not task.payload.data:
             self._must_sync = True
         else:
             self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at())
