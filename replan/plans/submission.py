@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from replan.plans import binding, expansion
 from replan.plans.cascade import unlock
 from replan.plans.records import Header, Json, Setup, ToolSpec
@@ -31,6 +33,9 @@ def tools_of(task: Task, catalog: binding.Catalog) -> dict[str, ToolSpec]:
 
 def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: float) -> Run:
     """A new run with its first nodes ready. Nothing of it is committed yet."""
+    if task.nodes and task.writable is None:
+        # A run keeps its task without the nodes, and in a task with none a model may change every file.
+        setup = replace(setup, task=setup.task | {"writable": []})
     run = Run(id, setup, Header(now, len(task.nodes)))
     run.emit("run.submitted", setup=setup)
     needed = {parent for node in task.nodes for parent in node.needs}
