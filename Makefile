@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint demo record-fixtures
+.PHONY: test lint demo bench-recovery record-fixtures soak bench-limits
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -20,6 +20,17 @@ demo: $(INSTALLED)
 
 record-fixtures: $(INSTALLED)
 	$(BIN)/python -m tests.upgrades.record
+
+bench-recovery: $(INSTALLED)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[bench]'
+	$(BIN)/python -m benchmarks.recovery
+
+# Both take options, as in `make soak ARGS='--runs 100 --kills 10'` and `make bench-limits ARGS='large=2000'`.
+soak: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench-limits: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.limits $(ARGS)
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'

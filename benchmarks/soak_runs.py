@@ -1,0 +1,100 @@
+"""The kinds of run in the soak, the scripted model that mends them, and how the outside world judges one."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import msgspec
+
+from benchmarks.rig import chain, trail_verifies
+from replan.storage import queries
+from tests.scripted import GIVE_UP
+
+KINDS = ("plain", "repair", "bridge", "stubborn", "effect", "approval", "undo")
+MENDED = {"run": "echo good > out.txt"}
+_MARK = re.compile(r"soak-\d+-[a-z]+")
+_EFFECT = {"effect": "irreversible", "timeout": 60}
+
+
+@dataclass
+class Case:
+    id: str
+    task: dict
+    status: str  # that it has to end with
+
+
+def _middle(kind, id, counter):
+    good = [{"file": "out.txt", "contains": "good"}]
+    match kind:
+        case "plain":
+            return [{"id": "note", "write": "note.txt", "text": id}]
+        case "repair" | "stubborn":
+            return [counter.node("broken", f"{id}/broken", "exit 1", goal=id, ensures=good)]
+        case "bridge":
+            return [counter.node("use", f"{id}/use", "cp out.txt copy.txt", goal=id, requires=good, ensures=good)]
+        case "effect":
+            arguments = {"port": counter.port, "name": f"{id}/call"}
+            call = {"id": "call", "tool": "count", "with": arguments, "ensures": {"tool": "counted", "with": arguments}}
+            return [counter.node("send", f"{id}/send", "sleep 0.2", **_EFFECT), call | _EFFECT]
+        case "approval":
+            send = counter.node("send", f"{id}/send", **_EFFECT)
+            return [send, {"id": "ask", "approve": "Go on?"}, {"id": "pause", "wait": 0.2}]
+    changes = [counter.undoable(name, f"{id}/{name}", timeout=60) for name in ("one", "two")]
+    return [*changes, {"id": "veto", "approve": "Keep them?"}]
+
+
+def case(number, kind, counter):
+    """Each run is a chain, so the counter can tell that a node was verified: the next one has started."""
+    id = f"soak-{number}-{kind}"
+    nodes = [counter.node("first", f"{id}/first", "echo 1 > first.txt"), *_middle(kind, id, counter)]
+    nodes.append(counter.node("last", f"{id}/last", "test -e first.txt"))
+    task = chain(*nodes, goal=id, on_failure="undo", writable=["out.txt"], allow={"network": True})
+    return Case(id, task, "failed" if kind == "undo" else "accepted")
+
+
+class Model:
+    """Scripted. For a stubborn run it proposes the action that failed, again and again."""
+
+    def __init__(self, cases, counter):
+        self._cases, self._counter = {each.id: each for each in cases}, counter
+        self.calls = defaultdict(list)
+
+    def __call__(self, prompt):
+        id = _MARK.search(prompt)[0]
+        self.calls[id].append(self._counter[f"{id}/broken"])
+        if id.endswith("repair"):
+            return {"reason": "Write it.", "action": MENDED}
+        if id.endswith("bridge"):
+            return {"reason": "Make it first.", "nodes": [{"id": "make", "goal": "Make out.txt", **MENDED}]}
+        repeated = {"reason": "Once more.", "action": {"run": self._cases[id].task["nodes"][1]["run"]}}
+        return repeated if len(self.calls[id]) < 3 else GIVE_UP
+
+
+async def judge(client, case, counter, model):
+    """The names of the promises that this run broke."""
+    summary, broken = await client.show(case.id), []
+    events = [msgspec.json.decode(event.body) async for event in queries.trail(client.store.database, case.id)]
+    verified_at = {event["node"]: event["at"] for event in reversed(events) if event["kind"] == "node.verified"}
+    counted = [node for node in case.task["nodes"] if "effect" in node]
+    times = {node["id"]: counter.times[f"{case.id}/{node['id']}"] for node in counted}
+    undone = [counter.times[f"{case.id}/{node['id']}/undo"] for node in counted if "undo" in node]
+    effects = [times[node["id"]] for node in counted if node["effect"] != "none"] + undone
+    broken += ["repeated_effects" for each in effects if len(each) > 1]
+    for index, (name, own) in enumerate(times.items()):
+        later = [time for other in list(times.values())[index + 1 :] for time in other]
+        if own and own[-1] > min([*later, verified_at.get(name, own[-1])]):
+            broken.append("verified_reruns")
+    if summary["status"] in ("running", "waiting"):
+        return [*broken, "stuck"]
+    finished = bool(times["last"]) == (case.status == "accepted")
+    if summary["status"] != case.status or not all(effects) or not finished or undone != sorted(undone, reverse=True):
+        broken.append("lost")
+    calls = model.calls.get(case.id, [])
+    if len(calls) > summary["spent"]["model_calls"]:
+        broken.append("forgotten_budgets")
+    # The model is first asked once the action has failed for good, so the count must stand still from then on.
+    if "broken" in times and calls and (len(times["broken"]) > calls[0] or not summary["quarantine"]):
+        broken.append("forgotten_quarantines")
+    if not await trail_verifies(client, case.id):
+        broken.append("broken_trails")
+    return broken

@@ -1,0 +1,158 @@
+import asyncio
+import signal
+from typing import get_args
+
+import psutil
+import pytest
+
+from benchmarks import soak
+from benchmarks.outside import Sleeper, honest_answer
+from benchmarks.rig import chain, trail_verifies, until
+from replan.activities import submitting
+from replan.client.tasks import read_task
+from replan.runtime.faults import Point
+from tests.durability.helpers import kinds
+from tests.harness import Engine, attempts, escalation
+
+# Every point once; then the second effect, which has no check, and commits from all over the run.
+FAULTS = [*get_args(Point), "effect.before:2", "effect.after:2", "check.before:5"]
+FAULTS += [f"commit.{('before', 'after')[count % 2]}:{count}" for count in (4, 5, 9, 12, 13, 17, 18, 21)]
+
+
+def everything(id, counter):
+    return chain(
+        counter.node("first", f"{id}/first"),
+        {"id": "make", "run": "false", "ensures": {"file": "out.txt", "contains": "good"}},
+        counter.undoable("one", f"{id}/one", unattended=True, ensures=counter.has(f"{id}/one")),
+        counter.undoable("two", f"{id}/two", unattended=True),
+        {"id": "veto", "approve": "Keep them?"},
+        on_failure="undo",
+    )
+
+
+async def operate(engine, id, counter):
+    while (summary := await engine.client.wait(id))["status"] == "waiting":
+        question = escalation(summary)
+        await engine.client.resolve(question["id"], honest_answer(counter, question | {"run": id}))
+    return summary
+
+
+async def survive(fault, engine, spawn, counter):
+    id, store = fault, engine.client.store
+    engine.model.answer = lambda prompt: {"reason": "Write it.", "action": {"run": "echo good > out.txt"}}
+    victim = spawn(engine, fault)
+    # Stored but not delivered, as by a client that died, so that the worker has to tell Temporal.
+    task, _ = read_task(everything(id, counter))
+    await submitting.submit(store, id, task, {}, await submitting.take_in(store, task, base=None, roots=None))
+    operator = asyncio.create_task(operate(engine, id, counter))
+    assert await victim.ended() == -signal.SIGKILL, victim.log
+    rescuer = spawn(engine)
+    summary = await operator
+    rescuer.kill()
+    times = {name: counter.times[f"{id}/{name}"] for name in ("first", "one", "two", "two/undo", "one/undo")}
+    first, *effects = times.values()
+    assert (summary["status"], summary["effects"]) == ("failed", []), fault
+    assert [len(each) for each in effects] == [1] * 4, fault
+    assert [first[-1:], *effects] == sorted([first[-1:], *effects]), fault
+    assert len(first) <= 2 and len(engine.model.requests) <= summary["spent"]["model_calls"], fault
+    assert await trail_verifies(engine.client, id)
+    return [each["reason"] for each in summary["escalations"][:2] if each["reason"] != "approval"]
+
+
+@pytest.mark.timeout(400)
+async def test_a_worker_may_be_killed_at_every_fault_point(
+    new_database, temporal_address, bwrap, tmp_path, spawn, counter
+):
+    room = asyncio.Semaphore(12)
+
+    async def trial(index, fault):
+        async with (
+            room,
+            asyncio.timeout(180),
+            Engine.open(new_database(), temporal_address, bwrap, tmp_path / str(index)) as engine,
+        ):
+            return await survive(fault, engine, spawn, counter)
+
+    asked = dict(zip(FAULTS, await asyncio.gather(*map(trial, range(len(FAULTS)), FAULTS)), strict=True))
+    for fault in ("effect.before", "effect.before:2", "effect.after:2"):
+        assert asked[fault] == ["outcome_unknown"]
+    assert asked["undo.before"] == asked["undo.after"] == ["undo_failed"]
+    assert asked["effect.after"] == asked["check.before:5"] == asked["model.after"] == asked["action.after"] == []
+
+
+async def freeze(engine, spawn, fault, task):
+    frozen = spawn(engine, f"{fault}:1:STOP")
+    await frozen.ready()
+    run = await engine.submit(task)
+    await until(lambda: psutil.Process(frozen.process.pid).status() == psutil.STATUS_STOPPED)
+    await engine.start()
+    return frozen, run, await engine.client.wait(run)
+
+
+async def thaw(frozen):
+    """A worker drains once it has dealt with all that it was doing."""
+    frozen.signal(signal.SIGCONT)
+    await asyncio.sleep(1)
+    frozen.signal(signal.SIGTERM)
+    assert await frozen.ended() == 0
+
+
+async def test_a_frozen_worker_writes_nothing_for_a_node_that_was_taken_over(engines, spawn):
+    task = chain({"id": "stamp", "run": "date +%N > stamp"}, {"id": "ask", "approve": "Go on?"})
+    frozen, run, summary = await freeze(engines, spawn, "action.after", task)
+    before = await kinds(engines, run)
+    await thaw(frozen)
+    assert (await kinds(engines, run), attempts(summary)["stamp"]) == (before, 2)
+    assert (await engines.resolve(summary, "approve"))["status"] == "accepted"
+
+
+async def test_a_worker_frozen_after_an_intent_does_not_dispatch_once_it_was_taken_over(engines, spawn, counter):
+    task = chain(counter.node("send", "sent", effect="irreversible"))
+    frozen, _, summary = await freeze(engines, spawn, "effect.before", task)
+    assert escalation(summary)["reason"] == "outcome_unknown"
+    await thaw(frozen)
+    assert counter["sent"] == 0
+
+
+async def test_a_drain_finishes_a_short_node_and_gives_back_a_long_one(engines, spawn, counter):
+    worker = await spawn(engines, drain_seconds=3).ready()
+    waiting = f"until {{ {counter.has('go')['run']}; }}; do sleep 0.1; done"
+    short = counter.node("short", "short", f"until {{ {counter.has('term')['run']}; }}; do sleep 0.1; done; sleep 0.5")
+    run = await engines.submit({"nodes": [short | {"effect": "irreversible"}, counter.node("long", "long", waiting)]})
+    await until(lambda: counter["short"] and counter["long"])
+    worker.signal(signal.SIGTERM)
+    counter.times["term"].append(0)
+    assert await worker.ended() == 0
+    counter.times["go"].append(0)
+    await engines.start()
+    summary = await engines.client.wait(run)
+    assert (summary["status"], counter["short"], counter["long"]) == ("accepted", 1, 2)
+    assert "worker.lost" not in await kinds(engines, run)
+
+
+async def test_a_cancel_a_timeout_and_a_killed_worker_leave_no_process_or_scratch_folder(engines, spawn):
+    worker = await spawn(engines).ready()
+
+    def scratch():
+        return list(worker.home.glob("scratch/*/run*"))
+
+    for how in ("cancel", "timeout", "kill"):
+        sleeper = Sleeper()
+        node = {"id": "sleep", "run": sleeper.command, "repair": False, "timeout": 2 if how == "timeout" else 600}
+        run = await engines.submit(chain(node))
+        await until(sleeper.alive)
+        assert scratch()
+        if how == "kill":
+            worker.kill()
+            await until(lambda sleeper=sleeper: not sleeper.alive())
+            worker.start()  # which sweeps what the dead one left
+        if how != "timeout":
+            await engines.client.cancel(run)
+        await until(lambda sleeper=sleeper: not sleeper.alive() and not scratch())
+
+
+@pytest.mark.timeout(400)
+async def test_a_short_soak_breaks_no_promise():
+    result = await soak.soak(runs=28, kills=5, seed=1)
+    assert result["killed"] == {"worker": 3, "postgres": 1, "temporal": 1}
+    assert {name: result[name] for name in soak.FAULTS} == dict.fromkeys(soak.FAULTS, 0)
