@@ -1,0 +1,1 @@
+"""Search inside a node, as pure functions of the log of candidates."""
