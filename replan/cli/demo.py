@@ -53,15 +53,16 @@ def _story(trail: list[Json]) -> list[Line]:
     lines: list[Line] = []
     for event in trail:
         if event["kind"] == "node.failed":
-            lines.append([(f'  "{event["node"]}" failed: ', "red"), words.flat(event["failure"]["summary"], 500)])
+            lines += words.prose(f'"{event["node"]}" failed: {event["failure"]["summary"]}', "  ", "red")
             lines += escalations.failure(event["failure"], "    ")
         elif event["kind"] == "node.repaired":
-            lines.append([(f'  The model repaired "{event["node"]}": ', "green"), words.flat(event["reason"], 500)])
+            lines += words.prose(f'The model repaired "{event["node"]}": {event["reason"]}', "  ", "green")
             lines += words.block(words.action(event["action"]), "    ", "magenta")
         elif event["kind"] == "plan.revised":
             revision = event["revision"]
-            added = words.some(revision["added"])
-            lines.append([(f"  The model added {added}: ", "green"), words.flat(revision["reason"], 500)])
+            lines += words.prose(
+                f"The model added {words.some(revision['added'])}: {revision['reason']}", "  ", "green"
+            )
     return lines
 
 
@@ -99,5 +100,5 @@ async def demo(
         say("\n  - ".join([f"A first run downloads, once, into {settings.cache}:", *due]))
     async with connected("start") as client:
         id = await client.submit(folder / TASK)
-        last = await following.follow(client, id, json)
+        last = await following.follow(client, id, quietly=json)
         return following.conclude(last, json, _closing(last, await client.events(id), name, folder / TASK))

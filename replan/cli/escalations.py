@@ -1,5 +1,7 @@
 """An open escalation: its question, its proof, and the commands that answer it."""
 
+from typing import Any
+
 from replan.cli import words
 from replan.cli.output import Line
 from replan.plans.records import Json
@@ -9,9 +11,9 @@ _DECISIONS = {
     "approve": ((), "let it go ahead"),
     "reject": ((), "refuse it"),
     "retry": ((), "try again as it is"),
-    "action": (('{"run": "COMMAND"}',), "run your own action"),
+    "action": (('{"run": "COMMAND"}',), "run this instead"),
     "hint": (("TEXT",), "tell the model something"),
-    "grant": (("repairs=1", "replans=1"), "or probes, tokens, usd, time"),
+    "grant": (("repairs=1", "replans=1"), "or tokens, usd, ..."),
     "done": ((), "it did happen"),
     "not-done": ((), "it did not happen, so run it again"),
     "skip": ((), "go on without it"),
@@ -48,7 +50,7 @@ def _tried(failures: list[Json]) -> list[Line]:
 
 
 def _proposal(proposal: Json) -> list[Line]:
-    lines = words.block(proposal.get("reason", ""), "    ")
+    lines = words.prose(proposal.get("reason", ""), "    ")
     for node in proposal.get("nodes", ()):
         lines += words.block(f"+ {words.as_json(node)}", "    ", "green")
     if rest := {key: value for key, value in proposal.items() if key not in ("reason", "nodes") and value}:
@@ -56,26 +58,34 @@ def _proposal(proposal: Json) -> list[Line]:
     return lines
 
 
+def _fact(name: str, value: Any) -> str:
+    if name == "action":
+        return words.action(value)
+    if not isinstance(value, dict):
+        return words.as_json(value)
+    spell = words.action if name == "model_written" else words.as_json
+    return "\n".join(f"{key} = {spell(item)}" for key, item in value.items())
+
+
 def _proof(proof: Json) -> list[Line]:
-    """An operator approves what is shown here, so nothing of it is cut."""
+    """An operator approves the inputs and actions that are shown here, so those are never cut."""
     verified = [entry["node"] for entry in proof.get("verified", ())]
     lines = _labelled("Verified before it", words.block(words.some(verified), "    "))
     lines += _labelled("Tried", _tried(proof.get("tried", [])))
     for name, value in proof.items():
         if value and name not in ("verified", "tried", "spent"):
-            items = value if isinstance(value, list) else [value]
-            text = words.action(value) if name == "action" else "\n".join(map(words.as_json, items))
-            lines += _labelled(name.replace("_", "-").capitalize(), words.block(text, "    "))
+            lines += _labelled(name.replace("_", "-").capitalize(), words.block(_fact(name, value), "    "))
     return lines
 
 
 def describe(escalation: Json) -> list[Line]:
     where = f' at "{escalation["node"]}"' if escalation["node"] else ""
+    run = f"Run {escalation['run']}: {words.flat(escalation['goal'])}" if "run" in escalation else ""
     return [
         [],
         [(f"Escalation {escalation['id']}", "bold yellow"), f"{where} ({escalation['reason']})"],
-        *([[f"  Run {escalation['run']}: {words.flat(escalation['goal'])}"]] if "run" in escalation else []),
-        *words.block(escalation["message"], "  "),
+        *words.prose(run, "  ", "dim"),
+        *words.prose(escalation["message"], "  "),
         *_proof(escalation.get("proof", {})),
         *_labelled("The model proposes", _proposal(escalation["proposal"] or {})),
         *_labelled("Answer with one of", _answers(escalation)),

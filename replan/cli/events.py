@@ -1,6 +1,7 @@
 """The trail's events, one line each."""
 
 import time
+from collections.abc import Iterable, Iterator
 
 from replan.cli import words
 from replan.cli.output import Line
@@ -43,7 +44,7 @@ def _what(event: Json) -> str | None:
         case ["worker", "lost"]:
             return "its worker was lost"
         case ["escalation", "opened"]:
-            return f"escalation {event['escalation']} ({event['reason']}): {event['message']}"
+            return f"escalation {event['escalation']} opened ({event['reason']})"
         case ["escalation", "closed"]:
             return f"escalation {event['escalation']} closed: {event['outcome']}"
         case ["event", "received"]:
@@ -55,10 +56,11 @@ def _what(event: Json) -> str | None:
     return None
 
 
-def describe(event: Json) -> Line | None:
-    """None for bookkeeping."""
-    if (what := _what(event)) is None:
-        return None
-    clock = time.strftime("%H:%M:%S", time.localtime(event["at"]))
-    style = "red" if event["kind"] == "node.failed" else ""
-    return [(clock, "dim"), f" {event['node'] or 'run'}: ", (words.flat(what, 300), style)]
+def describe(trail: Iterable[Json]) -> Iterator[Line]:
+    """Bookkeeping is left out."""
+    for event in trail:
+        if what := _what(event):
+            clock = time.strftime("%H:%M:%S ", time.localtime(event["at"]))
+            style = "red" if event["kind"] == "node.failed" else ""
+            first, *rest = words.prose(f"{event['node'] or 'run'}: {words.flat(what, 300)}", " " * len(clock), style)
+            yield from ([(clock, "dim"), *first[1:]], *rest)

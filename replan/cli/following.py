@@ -32,16 +32,16 @@ class _Reports:
         return [line for key, line in lines.items() if key not in said]
 
 
-def _display(as_json: bool) -> AbstractContextManager[Callable[[Update], None]]:
-    if sys.stdout.isatty() and not as_json:
+def _display(quietly: bool) -> AbstractContextManager[Callable[[Update], None]]:
+    if sys.stdout.isatty() and not quietly:
         from replan.cli.live import drawn
 
         return drawn()
     reports = _Reports()
 
     def plain(update: Update) -> None:
-        if not as_json:
-            write(filter(None, map(events.describe, update.events)))
+        if not quietly:
+            write(events.describe(update.events))
         for line in reports.news(update):
             say(line)
 
@@ -57,11 +57,11 @@ async def _mind_the_worker() -> None:
             say("No worker is running, so this run cannot move. `replan up` starts one.")
 
 
-async def follow(client: Client, id: str, as_json: bool) -> Json:
-    """Show the run's progress, and give its last summary."""
+async def follow(client: Client, id: str, *, quietly: bool) -> Json:
+    """Show the run's progress, and give its last summary. `quietly` leaves stdout alone."""
     minding = asyncio.create_task(_mind_the_worker())
     try:
-        with _display(as_json) as show:
+        with _display(quietly) as show:
             async for update in client.follow(id):
                 show(update)
         return update.summary
@@ -80,3 +80,15 @@ def conclude(last: Json, as_json: bool, closing: list[Line] | None = None) -> in
         closing = words.section("Next", words.commands(summary.next_steps(last))) if closing is None else closing
         write([[], *summary.describe(last), *closing])
     return EXIT_STATUS[last["status"]]
+
+
+async def attend(client: Client, id: str, *, detach: bool, as_json: bool) -> int:
+    """Follow a run to its summary, or only name it. Gives the exit status."""
+    if not detach:
+        return conclude(await follow(client, id, quietly=as_json), as_json)
+    if as_json:
+        write_json(await client.show(id))
+    else:
+        print(id, flush=True)
+        say(f"`{words.command('watch', id)}` follows it.")
+    return 0

@@ -63,7 +63,7 @@ def drawn() -> Iterator[Callable[[Update], None]]:
 
         def draw(update: Update) -> None:
             notable = (event for event in update.events if event["kind"] not in events.ROUTINE)
-            write(filter(None, map(events.describe, notable)))
+            write(events.describe(notable))
             live.update(Drawing(update, console().height))
 
         yield draw

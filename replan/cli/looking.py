@@ -25,8 +25,8 @@ async def ls(
     lines: list[Line] = [[(f"{'RUN':<{width}}  {'STATUS':<9}  {'SUBMITTED':<19}  GOAL", "bold")]]
     for run in runs:
         state = words.state(run["status"], f"{run['status']:<9}")
-        lines.append([f"{run['id']:<{width}}  ", state, f"  {words.moment(run['created_at'])}  "])
-        lines[-1].append(words.flat(run["goal"], 80))
+        goal = words.flat(run["goal"], words.room(width + 34))
+        lines.append([f"{run['id']:<{width}}  ", state, f"  {words.moment(run['created_at'])}  {goal}"])
     return write(lines)
 
 

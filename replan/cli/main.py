@@ -8,22 +8,25 @@ import sys
 # Heading, then `module:name` in this package of a function, or of a cyclopts App that holds a group of commands.
 COMMANDS = {
     "Run": {
-        "demo:demo": "Run a packaged example, in which a step fails and the model mends it.",
+        "demo:demo": "Run a packaged example that the model has to mend.",
         "running:run": "Submit a task and follow it.",
         "tasks:check": "Validate a task, with no server.",
         "tasks:schema": "Print the task file's JSON Schema.",
-        "running:store": "Keep a task, and print a reference that any Temporal client can submit.",
+        "replaying:fork": "Start a new run from an old one, reusing what still holds.",
+        "scheduling:schedule": "Add, list and remove schedules.",
+        "running:store": "Keep a task, and print a reference for any Temporal client.",
     },
     "Look": {
         "looking:ls": "List the latest runs.",
-        "looking:show": "Show a run: its plan, what changed, what it spent and what it waits for.",
+        "looking:show": "Show a run's plan, changes, spend and open escalations.",
         "running:watch": "Follow a run until it ends or needs an operator.",
         "looking:logs": "Print what a node's attempts, checks and model calls wrote.",
     },
     "Take the result": {
         "results:diff": "Print what a run changed, as a patch.",
-        "results:apply": "Put an accepted run's changes into your folder, or on a git branch.",
+        "results:apply": "Put a run's changes into your folder, or on a git branch.",
         "results:export": "Write a run's workspace into a new folder.",
+        "replaying:recipe": "Print the mended plan as a task file that needs no model.",
     },
     "Steer": {
         "looking:inbox": "List what waits for an operator, with the proof.",
@@ -31,7 +34,7 @@ COMMANDS = {
         "steering:pause": "Let executing nodes finish, and start no other.",
         "steering:resume": "Let a paused run go on.",
         "steering:cancel": "Stop a run for good.",
-        "steering:revoke": "Take back a verified node, and run it and all below it again.",
+        "steering:revoke": "Take back a verified node and all below it, to run again.",
         "steering:send": "Deliver an outside event to a run.",
     },
     "The stack": {
@@ -39,6 +42,7 @@ COMMANDS = {
         "stack:down": "Stop the stack. Its data stays.",
         "stack:status": "Say which parts of the stack are running.",
         "stack:worker": "Run a worker in the foreground.",
+        "retention:prune": "Delete old runs, and all that only they needed.",
     },
 }
 
@@ -64,6 +68,7 @@ def _dispatch() -> int:
         default_parameter=Parameter(negative=(), show_default=False),
         suppress_keyboard_interrupt=False,
     )
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(COMMANDS))
     for position, (heading, commands) in enumerate(COMMANDS.items()):
         group = Group(heading, sort_key=position)
         for place, (path, text) in enumerate(commands.items()):

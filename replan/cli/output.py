@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]
 """Some text, perhaps with its style."""
-Line = list[Part]
+Line = Sequence[Part]
 
 
 @cache
@@ -22,6 +22,11 @@ def console() -> "Console":
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def columns() -> int | None:
+    """How wide a line may be. In a pipe there is no limit."""
+    return console().width if sys.stdout.isatty() else None
 
 
 def _text_of(part: Part) -> str:

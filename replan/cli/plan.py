@@ -6,6 +6,7 @@ from collections import Counter
 from replan.cli import words
 from replan.cli.output import Line
 from replan.plans.records import Json
+from replan.plans.task import ACCEPT
 
 # In the order in which they matter, when not every node can be shown.
 _MARKS = {
@@ -30,7 +31,8 @@ _WIDEST_ID = 32
 
 def heading(summary: Json) -> Line:
     revision = f", revision {summary['revision']}" if summary["revision"] > 1 else ""
-    return ["Run ", (summary["id"], "bold"), ": ", words.state(summary["status"]), revision]
+    origin = f" (a fork of {summary['forked_from']})" if summary.get("forked_from") else ""
+    return ["Run ", (summary["id"], "bold"), f"{origin}: ", words.state(summary["status"]), revision]
 
 
 def _remark(node: Json) -> str:
@@ -38,7 +40,9 @@ def _remark(node: Json) -> str:
         return why
     if node["state"] == "pending" and node["needs"]:
         return f"after {words.some(node['needs'], 4)}"
-    return str(node.get("goal", ""))
+    if node["state"] == "invalidated":
+        return "Held back by a node above it."
+    return "The task's own checks." if node["id"] == ACCEPT else str(node.get("goal", ""))
 
 
 def _took(node: Json, live: bool) -> str:
@@ -50,12 +54,10 @@ def _row(node: Json, width: int, live: bool) -> Line:
     state = node["state"]
     tags = [f"attempt {node['attempts']}"] * (node["attempts"] > 1)
     tags += [f"by the {node['author']}"] * (node["author"] != "user")
-    return [
-        words.state(state, f"  {_MARKS[state]} {state:<11} "),
-        f"{node['id']:<{width}} {_took(node, live):>6}  ",
-        (f"[{', '.join(tags)}] " if tags else "", "magenta"),
-        (words.flat(_remark(node)), "" if state == "failed" else "dim"),
-    ]
+    mark, name = f"  {_MARKS[state]} {state:<11} ", f"{node['id']:<{width}} {_took(node, live):>6}  "
+    tagged = f"[{', '.join(tags)}] " if tags else ""
+    remark = words.flat(_remark(node), words.room(len(mark + name + tagged)))
+    return [words.state(state, mark), name, (tagged, "magenta"), (remark, "" if state == "failed" else "dim")]
 
 
 def _urgency(node: Json) -> tuple[bool, float, float]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from replan.cli import following, words
+from replan.cli import following
 from replan.cli.connection import connected
 from replan.cli.options import AsJson, Detach, NewId, Params, RunId, TaskFile, params_of
 from replan.cli.output import say, write_json
@@ -16,19 +16,8 @@ from replan.plans.errors import Refused
 from replan.plans.task import Task
 
 
-async def _attend(client: Client, id: str, *, detach: bool, json: bool) -> int:
-    if not detach:
-        return following.conclude(await following.follow(client, id, json), json)
-    if json:
-        write_json(await client.show(id))
-    else:
-        print(id, flush=True)
-        say(f"`{words.command('watch', id)}` follows it.")
-    return 0
-
-
 async def _follow_and_apply(client: Client, id: str, json: bool) -> int:
-    last = await following.follow(client, id, json)
+    last = await following.follow(client, id, quietly=json)
     if last["status"] != "accepted":
         status = following.conclude(last, json)
         say(f"Nothing was applied, as the run is {last['status']}.")
@@ -64,12 +53,14 @@ async def run(
         _check_apply(checked.task, task, detach)
     async with connected("start") as client:
         id = await client.submit(checked, id=id, params=params, text=True)
-        return await (_follow_and_apply(client, id, json) if apply else _attend(client, id, detach=detach, json=json))
+        if apply:
+            return await _follow_and_apply(client, id, json)
+        return await following.attend(client, id, detach=detach, as_json=json)
 
 
 async def watch(run: RunId, /, *, json: AsJson = False) -> int:
     async with connected() as client:
-        return await _attend(client, await client.find(run), detach=False, json=json)
+        return await following.attend(client, await client.find(run), detach=False, as_json=json)
 
 
 async def store(task: TaskFile, /, *, param: Params = None, json: AsJson = False) -> None:

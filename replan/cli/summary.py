@@ -11,7 +11,7 @@ _ROWS = 40
 
 def _revisions(summary: Json) -> Iterator[Line]:
     for revision in summary["revisions"]:
-        yield [f'  {revision["number"]}, for "{revision["node"]}": {words.flat(revision["reason"], 500)}']
+        yield from words.prose(f'{revision["number"]}, for "{revision["node"]}": {revision["reason"]}', "  ")
         for sign, key, style in (("+", "added", "green"), ("-", "removed", "red")):
             yield from ([(f"    {sign} {id}", style)] for id in revision[key])
         yield from ([(f"    ~ {id} {change}", "yellow")] for id, change in revision["changed"].items())
@@ -38,14 +38,14 @@ def describe(summary: Json, *, every_node: bool = False) -> list[Line]:
     return [
         plan.heading(summary),
         [(words.flat(summary["goal"]), "dim")],
-        *words.block(summary["reason"] or "", "  "),
+        *words.prose(summary["reason"] or "", "  "),
         [],
         *plan.rows(shown, live=summary["status"] not in ENDED),
         *plan.counts(nodes, len(shown)),
         *words.section("Revisions", _revisions(summary)),
         *words.section("Written by the model", _written_by("model", summary)),
         *words.section("Written by an operator", _written_by("operator", summary)),
-        *words.section("Skipped", words.block(words.some(summary["skipped"], _ROWS), "  ")),
+        *words.section("Skipped", words.prose(words.some(summary["skipped"], _ROWS), "  ")),
         *words.section("Warnings", _warnings(summary)),
         *words.section("Effects that stand", ([f"  {e['node']}: {e['effect']}, {e['status']}"] for e in effects)),
         *words.section(
@@ -62,7 +62,11 @@ def next_steps(summary: Json) -> list[tuple[str, str]]:
     """Commands that suit the state that the run is in."""
     id = summary["id"]
     if summary["status"] == "accepted":
-        return [(words.command("diff", id), "see what changed"), (words.command("apply", id), "take the changes")]
+        return [
+            (words.command("diff", id), "see what changed"),
+            (words.command("apply", id), "put it into the folder that it came from"),
+            (words.command("export", id, "FOLDER"), "or into a new one"),
+        ]
     failed = [node["id"] for node in summary["nodes"] if node["state"] == "failed"]
     steps = [(words.command("logs", id, node), "see what it wrote") for node in failed[:3]]
     if summary["status"] == "waiting":

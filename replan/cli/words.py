@@ -2,11 +2,12 @@
 
 import json
 import shlex
+import textwrap
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from replan.cli.output import Line, Part
+from replan.cli.output import Line, Part, columns
 
 _STYLES = {
     **dict.fromkeys(("verified", "accepted"), "green"),
@@ -24,7 +25,12 @@ def state(name: str, text: str | None = None) -> Part:
 
 def flat(text: str, limit: int = 200) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def room(used: int) -> int:
+    """How long a remark may be, to fit on the rest of its line."""
+    return max((columns() or used + 200) - used, 20)
 
 
 def count(number: int, noun: str) -> str:
@@ -87,6 +93,14 @@ def block(text: str, indent: str, style: str = "", *, last: int | None = None) -
     return [[(indent, "dim"), (line.removesuffix("\r"), style)] for line in lines]
 
 
+def prose(text: str, indent: str, style: str = "") -> list[Line]:
+    """Sentences, which unlike code may be broken between words to fit a terminal."""
+    if width := columns():
+        wrapper = textwrap.TextWrapper(max(width - len(indent), 20), break_long_words=False, break_on_hyphens=False)
+        text = "\n".join(map(wrapper.fill, text.split("\n")))
+    return block(text, indent, style)
+
+
 def section(title: str, lines: Iterable[Line]) -> list[Line]:
     body = list(lines)
     return [[], [(title, "bold")], *body] if body else []
@@ -94,5 +108,7 @@ def section(title: str, lines: Iterable[Line]) -> list[Line]:
 
 def commands(offered: Sequence[tuple[str, str]], indent: str = "  ") -> list[Line]:
     """Each with what it does, as a shell comment."""
-    width = min(max((len(typed) for typed, _ in offered), default=0), 48)
+    width = max((len(typed) for typed, _ in offered), default=0)
+    if width + max((len(does) for _, does in offered), default=0) + 4 > room(len(indent)):
+        width = 0  # there is no room to line the comments up
     return [[indent, (typed.ljust(width), "cyan"), (f"  # {does}", "dim")] for typed, does in offered]

@@ -1,0 +1,60 @@
+"""Commands for tasks that run again and again."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from replan.cli import words
+from replan.cli.connection import connected
+from replan.cli.options import AsJson, Params, TaskFile, params_of
+from replan.cli.output import report
+from replan.client.submitting import check_submission
+from replan.plans.records import Json
+
+schedule = App(name="schedule")
+Name = Annotated[str, Parameter(help="The schedule's name.")]
+
+
+def _describe(found: Json) -> str:
+    when = f"{found['cron']} ({found['timezone']})" if found["cron"] else f"every {found['every']}s"
+    due = "paused" if found["paused"] or not found["next_at"] else f"next at {words.moment(found['next_at'])}"
+    last = f", last run {found['last_run']}" if found["last_run"] else ""
+    return f"{found['name']}: {when}, {due}{last}: {words.flat(found['goal'] or '', 80)}"
+
+
+@schedule.command
+async def add(
+    task: TaskFile,
+    /,
+    *,
+    name: Name,
+    cron: Annotated[str | None, Parameter(help='When, as in "0 3 * * *".')] = None,
+    every: Annotated[str | None, Parameter(help="How often, as in 15m.")] = None,
+    timezone: Annotated[str | None, Parameter(help="Of the cron line, as in Europe/Paris (UTC).")] = None,
+    param: Params = None,
+    json: AsJson = False,
+) -> None:
+    """Run a task by a cron line, or at an interval."""
+    params = params_of(param)
+    checked = check_submission(task, params=params, text=True)
+    async with connected("start") as client:
+        added = await client.schedule(
+            checked, name=name, cron=cron, every=every, timezone=timezone, params=params, text=True
+        )
+    report(json, added, _describe(added))
+
+
+@schedule.command
+async def ls(*, json: AsJson = False) -> None:
+    """List the schedules."""
+    async with connected() as client:
+        found = await client.schedules()
+    report(json, found, *(map(_describe, found) if found else ["There are no schedules."]))
+
+
+@schedule.command
+async def rm(name: Name, /, *, json: AsJson = False) -> None:
+    """Remove a schedule. Runs that it has started go on."""
+    async with connected() as client:
+        await client.unschedule(name)
+    report(json, {"removed": name}, f'Removed the schedule "{name}".')
