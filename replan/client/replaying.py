@@ -19,7 +19,7 @@ from replan.plans.records import Setup
 from replan.plans.run import Run
 from replan.plans.submission import task_digest
 from replan.plans.values import bind_params
-from replan.storage import queries
+from replan.storage import queries, retention
 
 
 def _workspace(setup: Setup) -> submitting.Workspace:
@@ -37,6 +37,12 @@ def _accepted_recipe(run: Run) -> tuple[Recipe, Setup]:
 
 
 class Replaying(Base):
+    async def _held(self, run: str) -> str:
+        """The run's id. It is not pruned before the new run, which is to refer to its trees, is stored."""
+        id = await self.find(run)
+        await retention.hold(self.store.database, id)
+        return id
+
     async def fork(
         self,
         run: str,
@@ -54,7 +60,7 @@ class Replaying(Base):
         """
         id = id or new_id()
         submitting.check_run_id(id)
-        source = await self._read(run, forks.source_of)
+        source = await self._read(await self._held(run), forks.source_of)
         given = await queries.submitted_task(self.store.database, source.id) if task is None else task
         valid, _ = await asyncio.to_thread(read_task, given)
         bound = bind_params(forks.with_given_params(source, valid), params or {}, text=text)
@@ -85,7 +91,7 @@ class Replaying(Base):
 
     async def verify_recipe(self, run: str) -> str:
         """Start a run's recipe on the workspace that the run was given, reusing nothing, and give the new id."""
-        recipe, setup = await self._read(run, _accepted_recipe)
+        recipe, setup = await self._read(await self._held(run), _accepted_recipe)
         if recipe.effects:
             raise Refused(
                 f'The recipe cannot be verified: "{recipe.effects[0]}" has an outside effect, which a replay would '

@@ -1,7 +1,7 @@
 """Questions across runs, and about a run's trail."""
 
 from collections.abc import AsyncIterator, Collection
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -13,6 +13,7 @@ from replan.storage.reading import NoSuchRun
 from replan.storage.schema import escalations, events, runs, tasks
 
 _PAGE = 2000
+LIVE = [status for status in get_args(Status) if status not in ENDED]  # an index can serve IN, but not NOT IN
 
 
 async def _by_prefix(database: Database, column: sa.Column[Any], prefix: str, *more: sa.Column[Any]) -> Any:
@@ -50,7 +51,7 @@ async def list_runs(database: Database, *, status: Status | None, limit: int) ->
 
 
 async def live_runs(database: Database) -> list[str]:
-    return [id for (id,) in await database.rows(sa.select(runs.c.id).where(runs.c.status.not_in(ENDED)))]
+    return [id for (id,) in await database.rows(sa.select(runs.c.id).where(runs.c.status.in_(LIVE)))]
 
 
 async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple[int, Status]]:

@@ -21,6 +21,7 @@ from sqlalchemy.schema import CreateTable
 from replan.plans.records import ENDED, Json
 from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
+from replan.storage.queries import LIVE
 from replan.storage.reading import NoSuchRun
 from replan.storage.schema import Name, blobs, events, metadata, nodes, outbox, runs, stored_tasks
 
@@ -139,7 +140,7 @@ async def _oldest_claim(query: Query) -> datetime:
     at = sa.func.to_timestamp(sa.func.min(sa.cast(events.c.body, JSONB)["at"].as_float()))
     source = runs.join(nodes, nodes.c.run_id == runs.c.id).join(events, claimed)
     oldest = sa.select(sa.func.least(sa.func.now(), at)).select_from(source)
-    rows = await query(oldest.where(runs.c.status.not_in(ENDED), nodes.c.data.has_key("worker")))
+    rows = await query(oldest.where(runs.c.status.in_(LIVE), nodes.c.data.has_key("worker")))
     moment: datetime = rows[0][0]
     return moment
 

@@ -1,0 +1,1 @@
+SELECT count(*), sum(hashtextextended(products::text, 0)) FROM products;

@@ -1,0 +1,171 @@
+import asyncio
+import re
+
+import pytest
+import sqlalchemy as sa
+
+from replan.plans import lanes
+from replan.plans.task import Task
+from replan.storage import outbox, queries, writing
+from replan.storage.blobs import Blobs
+from replan.storage.journal import Journal
+from replan.storage.reading import catch_up
+from replan.storage.schema import metadata
+from tests.plans.driver import Driver, node
+from tests.plans.simulation.tasks import submit
+from tests.storage.trails import assert_chained, sql
+
+
+def new_run():
+    return submit(Task.model_validate({"goal": "Count", "nodes": [node("a"), node("b", "a")]}))
+
+
+def count(run):
+    run.set("b", attempts=run.nodes["b"].attempts + 1)
+    run.emit("counted", "b")
+    return run.nodes["b"].attempts
+
+
+def state(run):
+    indexes = {name: set(getattr(run, name)) for name in ("tickets", "running", "open", "due")}
+    children = {parent: set(below) for parent, below in run.children.items() if below}
+    tables = {name: dict(table.items()) for name, table in run.tables.items()}
+    return run.setup, run.header, run.seq, run.head, tables, indexes, children
+
+
+async def store(database, document):
+    statement, parameters = writing.statement([document])
+    return await database.rows(statement, **parameters)
+
+
+@pytest.fixture
+async def id(database):
+    run = new_run()
+    assert await Journal(database).create(run, "{}")
+    return run.id
+
+
+class Recording(Driver):
+    """Keeps each commit as storage would be given it, with the run as it then was."""
+
+    def __init__(self, *nodes):
+        self.commits = []
+        super().__init__(*nodes)
+
+    def commit(self, rule, *arguments):
+        def recorded(run):
+            result = rule(run, *arguments)
+            lanes.settle(run)
+            if run.changed:
+                self.commits.append((writing.changes(run, task=None if self.commits else "{}"), state(run)))
+            return result
+
+        return super().commit(recorded)
+
+
+async def test_a_run_read_from_rows_is_the_run_in_memory_whole_or_by_its_changes(database):
+    plan = Recording(node("a"), node("b", "a", replaceable=True), node("z"), node("c", "z", "b"))
+    plan.passes("a", writes={"workspace/a": "1"})
+    plan.fails("b")
+    assert plan.replies("b", nodes=[node("x"), node("y", "x")], replaces=["b"]) is None
+    plan.passes("x", "z")
+    plan.fails("y")
+    assert (plan.run.header.revision, "b" in plan.run.nodes) == (2, False)
+    id, followers = plan.run.id, {}
+    for position, (document, expected) in enumerate(plan.commits):
+        assert await store(database, document) == [(id,)]
+        assert state(await catch_up(database.rows, id, None)) == expected
+        for stride in (1, 2, 5):
+            if position % stride == 0:
+                followers[stride] = await catch_up(database.rows, id, followers.get(stride))
+                assert state(followers[stride]) == expected
+    await assert_chained(database, id)
+
+
+async def test_two_journals_that_contend_for_a_run_lose_no_commit(database, id):
+    async def write(journal):
+        return [await journal.apply(id, count) for _ in range(20)]
+
+    results = await asyncio.gather(*map(write, [Journal(database), Journal(database)] * 3))
+    assert sorted(number for numbers in results for number in numbers) == list(range(1, 121))
+    assert (await catch_up(database.rows, id, None)).nodes["b"].attempts == 120
+    await assert_chained(database, id)
+
+
+async def test_a_rule_that_raises_leaves_no_trace_among_a_batch(database, id):
+    def spoil(run):
+        count(run)
+        run.update(paused=True)
+        run.emit("spoiled")
+        raise ValueError("half-way")
+
+    journal = Journal(database)
+    for done in (0, 2):  # first with no copy of the run, then with one
+        batch = [journal.apply(id, count), journal.apply(id, spoil, wake=True), journal.apply(id, count)]
+        first, error, second = await asyncio.gather(*batch, return_exceptions=True)
+        assert (first, str(error), second) == (done + 1, "half-way", done + 2)
+    stored = await catch_up(database.rows, id, None)
+    assert (stored.nodes["b"].attempts, stored.header.paused) == (4, False)
+    assert await journal.read(id, state) == state(stored)
+    assert await sql(database, "SELECT count(*) FROM outbox") == [(1,)]  # of its creation
+    assert await sql(database, "SELECT FROM events WHERE kind = 'spoiled'") == []
+    await assert_chained(database, id)
+
+
+async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(database):
+    run = new_run()
+    documents = [writing.changes(run, wake=True, task="{}")]
+    run.mark_committed()
+    run.emit("rival")
+    stale = writing.changes(run)
+    run.roll_back()
+    count(run)
+    documents.append(writing.changes(run, wake=True))
+    for document in documents * 2:
+        assert await store(database, document) == await store(database, document) == [(run.id,)]
+    assert await store(database, stale) == []
+    assert state(await catch_up(database.rows, run.id, None)) == state(run)
+    assert await sql(database, "SELECT count(*) FROM outbox") == [(2,)]
+    await assert_chained(database, run.id)
+
+
+async def fill(database):
+    """Five thousand ended runs, with a row in each table."""
+    values = {"status": "'accepted'", "state": "'verified'", "open": "false"}
+    by_type = {sa.Text: "md5(n::text)", sa.Integer: "1", sa.JSON: "'{}'", sa.LargeBinary: "''", sa.DateTime: "now()"}
+    for table in metadata.tables.values():
+        row = [values.get(c.name) or next(v for k, v in by_type.items() if isinstance(c.type, k)) for c in table.c]
+        names = ", ".join(f'"{column.name}"' for column in table.c)
+        await sql(database, f"INSERT INTO {table} ({names}) SELECT {', '.join(row)} FROM generate_series(1, 5000) n")
+    await sql(database, "ANALYZE")
+
+
+async def test_the_hot_statements_use_indexes_when_the_tables_are_large(database):
+    await fill(database)
+    sent, journal, blobs, run = {}, Journal(database), Blobs(database), new_run()
+
+    def note(connection, cursor, statement, parameters, *_):
+        sent[statement] = parameters
+
+    sa.event.listen(database.engine.sync_engine, "before_cursor_execute", note)
+    await journal.create(run, "{}")
+    await journal.apply(run.id, count, wake=True)
+    await Journal(database).apply(run.id, count)
+    await journal.apply(run.id, count)  # from an old copy, so under the lock
+    await blobs.missing([digest := await blobs.store(b"content")])
+    await blobs.load(digest)
+    await outbox.acknowledge(database, run.id, 1)
+    await queries.find_run(database, run.id)
+    await queries.positions(database, [run.id])
+    await queries.live_runs(database)
+    await queries.open_escalations(database)
+    for status in (None, "waiting"):
+        await queries.list_runs(database, status=status, limit=50)
+    assert [event async for event in queries.trail(database, run.id, node="b")]
+    sa.event.remove(database.engine.sync_engine, "before_cursor_execute", note)
+
+    assert len(sent) >= 15
+    async with database.engine.connect() as connection:
+        for statement, parameters in sent.items():
+            plan = "\n".join((await connection.exec_driver_sql(f"EXPLAIN {statement}", parameters)).scalars())
+            assert not re.search("Seq Scan", plan), f"{statement}\n{plan}"
