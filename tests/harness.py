@@ -112,3 +112,17 @@ class Engine:
         folder = self.folder / f"export-{uuid.uuid4().hex}"
         await self.client.export(summary["id"], folder, **options)
         return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+    async def reused(self, summary):
+        """The nodes that were verified again without running."""
+        return {event["node"] for event in await self.client.events(summary["id"]) if event.get("how") == "reused"}
+
+
+def repair(command):
+    return {"reason": "A scripted repair.", "action": {"run": command}}
+
+
+def bridge(*nodes, replaces=(), **commands):
+    """A scripted bridge. A node is a dict, or a keyword with its id and command."""
+    listed = [*nodes, *({"id": id, "run": command} for id, command in commands.items())]
+    return {"reason": "A scripted bridge.", "nodes": listed, "replaces": list(replaces)}

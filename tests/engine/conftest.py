@@ -1,5 +1,6 @@
 import pytest
 
+from tests.engine.gate import Gate
 from tests.harness import Engine
 
 
@@ -14,3 +15,9 @@ async def engines(database_url, temporal_address, bwrap, tmp_path):
 async def engine(engines):
     await engines.start()
     return engines
+
+
+@pytest.fixture
+async def gate():
+    async with Gate() as gate:
+        yield gate
