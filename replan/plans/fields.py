@@ -101,6 +101,22 @@ def workspace_path(value: object) -> str:
     return path
 
 
+def tests_path(value: object) -> str:
+    """A path, which may be the whole workspace, or end in pytest's `::name`."""
+    path, mark, name = _filled(value).partition("::")
+    return "." if posixpath.normpath(path) == "." and not mark else workspace_path(path) + mark + name
+
+
+def function_name(value: object) -> str:
+    module, _, name = (typed := _filled(value).strip()).partition(":")
+    if module.endswith(".py") or "/" in module:  # a path, as `{item}` may give it
+        module = workspace_path(module).removesuffix(".py").replace("/", ".")
+    parts = f"{module}.{name}".replace("{item}", "item").replace("-", "_").split(".")
+    if not all(part and f"_{part}".isidentifier() for part in parts):
+        raise ValueError(f"is {quoted(typed)}, but must be module:name, as in shop.prices:total.")
+    return f"{module}:{name}"
+
+
 def _pattern(value: object) -> str:
     from pathspec import GitIgnoreSpec
 
@@ -174,6 +190,8 @@ JSON = AfterValidator(json_value)
 Text = Annotated[str, BeforeValidator(text, json_schema_input_type=_Scalar)]
 Filled = Annotated[str, BeforeValidator(_filled, json_schema_input_type=_Scalar)]
 Path = Annotated[str, BeforeValidator(workspace_path, json_schema_input_type=_Scalar)]
+Tests = Annotated[str, BeforeValidator(tests_path, json_schema_input_type=_Scalar)]
+Function = Annotated[str, BeforeValidator(function_name)]
 Pattern = Annotated[str, BeforeValidator(_pattern, json_schema_input_type=_Scalar)]
 Name = Annotated[str, BeforeValidator(_name)]
 Variable = Annotated[str, BeforeValidator(_variable)]
@@ -185,6 +203,7 @@ Size = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_number)]
 Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False), BeforeValidator(_number)]
 ExitCode = Annotated[int, Field(ge=0, le=255), BeforeValidator(_number)]
 Words = Annotated[list[Filled], one_or_many(Filled), AfterValidator(_unique)]
+Paths = Annotated[list[Path], one_or_many(Path), AfterValidator(_unique)]
 Patterns = Annotated[list[Pattern], one_or_many(Pattern)]
 Secrets = Annotated[list[Variable], one_or_many(Variable), AfterValidator(_unique), DISTINCT]
 Arguments = Annotated[dict[str, Any], JSON]

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -25,8 +26,8 @@ _MODULE = re.compile(r"(\w+)(?:\.pyc?|(?:\.[\w-]+)?\.so|/__init__\.[\w.-]+|/__ma
 _PACKAGES = re.compile(r"(?:^|/)(?:site|dist)-packages/|^lib/python[0-9.]*/(?!(?:site|dist)-packages)")
 _PROGRAM = re.compile(r"(?:[^/]+/)?s?bin/([^/]+)")
 _SYSTEM = ("/usr/", "/lib/", "/lib64/", "/bin/", "/opt/")
-_PRIVATE = "is private"
-_TO_PRIVATE = "links to private files"
+_PRIVATE, _SEALED = "is private", "is sealed"
+_TO_PRIVATE = "links to private or sealed files"
 
 
 def always_pinned(node: Node) -> bool:
@@ -35,14 +36,15 @@ def always_pinned(node: Node) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a path from the top of the workspace fits these patterns. A folder's ends in a slash."""
     spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
     # A line end in a name would stop the patterns' `.*` short.
     return lambda path: spec.match_file(path.replace("\n", " "))
 
 
 def _matches(patterns: Iterable[str], path: str) -> bool:
-    return _matcher(tuple(patterns))(path)
+    return matcher(tuple(patterns))(path)
 
 
 def _pattern_for(path: str) -> str:
@@ -86,27 +88,31 @@ class Permissions:
     def __init__(self, task: Task, checks: Iterable[Check]) -> None:
         """`checks` are all the author's checks in the run."""
         self._writable = tuple(["**"] if task.writable is None and not task.nodes else task.writable or ())
-        self._is_writable = _matcher(self._writable)
-        self._is_writable_outside = _matcher(tuple(each for each in self._writable if each.lstrip("!/")[:1] == "$"))
+        self._is_writable = matcher(self._writable)
+        self._is_writable_outside = matcher(tuple(each for each in self._writable if each.lstrip("!/")[:1] == "$"))
         self._spelled_out = {
             re.sub(r"\\(.)", r"\1", pattern).lstrip("/") for pattern in self._writable if not _WILDCARD.search(pattern)
         }
-        self._is_private = _matcher(tuple(task.private))
-        self._has_private = bool(task.private)
-        self._private_folders = _Paths({pattern.strip("/") for pattern in task.private}).folders
+        self._is_private = matcher(tuple(task.private))
+        self._is_sealed = matcher(tuple(task.sealed))
+        self._has_private = bool(task.private or task.sealed)
+        self._private_folders = _Paths({pattern.strip("/") for pattern in [*task.private, *task.sealed]}).folders
         self._run = Footprint()
-        for command in {check.run for check in checks if check.run}:
+        for command in {command for check in checks if (command := _as_command(check))}:
             self._run.add(command)
         self._scripts, self._decoys = _Paths(self._run.scripts), _Paths(self._run.decoys)
 
     def private(self, path: str) -> bool:
         """Whether this path in a tree is kept from models and from their actions."""
         top, _, rest = path.partition("/")
-        return top == WORKSPACE and bool(rest) and self._is_private(rest)
+        return top == WORKSPACE and bool(rest) and self._is_hidden(rest)
+
+    def _is_hidden(self, path: str) -> bool:
+        return self._is_private(path) or self._is_sealed(path)
 
     def writable(self, mending: Node) -> list[str]:
         """Patterns for the existing files that a model may change to mend this node."""
-        named = sorted(path for path in _named(mending) if not self._is_private(path))
+        named = sorted(path for path in _named(mending) if not self._is_hidden(path))
         return list(dict.fromkeys([*self._writable, *(_pattern_for(path)[1:] for path in named)]))
 
     def refuse(self, changes: Sequence[Change], mending: Node, *, programs: Collection[str] = ()) -> str | None:
@@ -127,6 +133,8 @@ class Permissions:
         folder = change.kind == "folder"
         if top == WORKSPACE and self._is_private(path + "/" * (change.kind != "file")):
             return _PRIVATE
+        if top == WORKSPACE and self._is_sealed(path + "/" * (change.kind != "file")):
+            return _SEALED
         if change.target is not None and self._leads_to_private(change.target):
             return _TO_PRIVATE
         if top == HOME and _matches(protected.CACHES, path + "/" * folder):
@@ -215,13 +223,20 @@ class Permissions:
         if not parts:  # a folder above the link
             return self._has_private
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
-        return any(self._is_private(tail + "/") or tail in self._private_folders for tail in tails)
+        return any(self._is_hidden(tail + "/") or tail in self._private_folders for tail in tails)
 
 
 def _named(node: Node) -> set[str]:
     """A precondition that a file is there names the node's input, which mending the node gives no right to change."""
     checks = [*node.ensures, *(check for check in node.requires if check.strong or check.absent)]
-    return {check.file for check in checks if check.file}
+    return {path for path in (node.generate, *(check.file for check in checks)) if path}
+
+
+def _as_command(check: Check) -> str | None:
+    """A command that runs the same files as the check does."""
+    if check.pytest:
+        return f"pytest ./{shlex.quote(check.path or '')}"
+    return f"python3 ./{shlex.quote(check.path or '')}" if check.judged else check.run
 
 
 def _is_taken(module: str) -> bool:
@@ -243,7 +258,7 @@ def _sentence(barred: list[tuple[Change, str]]) -> str:
     shown = barred[:SHOWN]
     what = "; ".join(f"{verb(change)} {quoted(_spelled(change.path))}, which {why}" for change, why in shown)
     sentence = f"A model-written action may not {what}{'; and more' if barred[SHOWN:] else ''}."
-    if allowable := [_spelled(change.path) for change, why in shown if why not in (_PRIVATE, _TO_PRIVATE)]:
+    if allowable := [_spelled(change.path) for change, why in shown if why not in (_PRIVATE, _SEALED, _TO_PRIVATE)]:
         names = ", ".join(quoted(_pattern_for(path).removeprefix("/" * (path[:1] not in "!# "))) for path in allowable)
         sentence += f" To allow it, the task's author can add {names} to writable."
     return sentence

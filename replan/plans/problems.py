@@ -14,10 +14,6 @@ Location = tuple[str | int, ...]
 SHOWN = 10
 
 _MODELS: dict[str, type[BaseModel]] = {"Task": Task, "Node": Node, "Action": Action, "Check": Check}
-_UNSUPPORTED = {
-    *("generate", "context", "search", "sealed", "pytest", "cases", "judge", "function"),
-    *("verifier_tokens", "sandbox_runs", "sealed_runs"),
-}
 _HABITS = {
     **dict.fromkeys(("steps", "tasks", "jobs"), "nodes"),
     **dict.fromkeys(("depends_on", "depends", "after", "deps"), "needs"),
@@ -89,8 +85,6 @@ def _lines(messages: Iterable[str]) -> str:
 
 
 def _unknown_key(key: str, known: list[str]) -> str:
-    if key in _UNSUPPORTED:
-        return f"has {quoted(key)}, which this version of Replan does not support. Remove it."
     hint = suggestion(_HABITS[key] if _HABITS.get(key) in known else key, known)
     return f"has the unknown key {quoted(key)}." + (
         hint or (f" It takes {', '.join(known)}." if known else " Remove it.")

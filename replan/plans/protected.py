@@ -37,7 +37,18 @@ PREFIX_HOOKS = (
     "/lib*/libpython*",
     "/lib*/glibc-hwcaps/",
 )
-RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "coverage", "hypothesis", "tox", "nox")
+RUNNER_MODULES = (
+    "pytest",
+    "_pytest",
+    "pluggy",
+    "iniconfig",
+    "py",
+    "coverage",
+    "hypothesis",
+    "tox",
+    "nox",
+    "replan_inside",
+)
 
 PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg")
 BUILD_FILES: dict[str, tuple[str, ...]] = {

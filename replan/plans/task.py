@@ -14,8 +14,10 @@ from replan.plans.fields import (
     Duration,
     ExitCode,
     Filled,
+    Function,
     Name,
     Path,
+    Paths,
     Patterns,
     Positive,
     Reference,
@@ -38,12 +40,15 @@ MAX_TASK_BYTES = 16 * 2**20
 
 _Schema = Annotated[Schema, BeforeValidator(valid_schema, json_schema_input_type=Schema | str)]
 _Schemas = Annotated[dict[Name, _Schema], DISTINCT]
-_ACTIONS = ("run", "write", "tool", "approve", "wait")
+_ACTIONS = ("run", "write", "generate", "tool", "approve", "wait")
 _ACTION_FIELDS = {*_ACTIONS, "text", "with_"}
 _CHECK_OPTIONS = {
     "exit": (),
     "file": ("min_bytes", "contains", "sha256", "schema_", "absent"),
     "run": ("network", "secrets"),
+    "pytest": (),
+    "cases": ("function",),
+    "judge": ("function",),
     "tool": ("with_",),
     "operator": (),
 }
@@ -79,7 +84,7 @@ def _digest(value: object) -> str:
 
 
 class Check(Model):
-    """One thing that must hold. It has exactly one of exit, file, run, tool and operator."""
+    """One thing that must hold. It has exactly one of exit, file, run, pytest, cases, judge, tool and operator."""
 
     exit: Annotated[list[ExitCode], Field(min_length=1), one_or_many(ExitCode)] | None = _key(
         "The exit codes of the action that are fine."
@@ -93,10 +98,15 @@ class Check(Model):
     run: Filled | None = _key("A command that must exit 0. What it writes is thrown away.")
     network: bool = _key("Whether the command may use the network.", False)
     secrets: Secrets = _key("Secrets that the command gets as environment variables.", list)
+    pytest: fields.Tests | None = _key("A file or folder of tests. All must pass, and none may go or become skipped.")
+    cases: Path | None = _key('A JSON Lines file of {"args": [...], "returns": ...} for the function.')
+    judge: Path | None = _key("A Python file that defines check(candidate), and is given the function.")
+    function: Function | None = _key("What is judged, as module:name. It runs in a sandbox of its own.")
     tool: Filled | None = _key("A registered predicate on the outside world.")
     with_: Arguments = Field(default_factory=dict, alias="with", description="The tool's arguments.")
     operator: Filled | None = _key("A question that a person must answer with yes.")
     timeout: Duration | None = _key("How long the check may take.")
+    sealed: bool = _key("It sees the sealed files, and a model learns only whether it held.", False)
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -104,12 +114,14 @@ class Check(Model):
         if len(kinds) > 1:
             raise ValueError(f"has both {kinds[0]} and {kinds[1]}. Make each a check of its own, starting with a dash.")
         if not kinds:
-            raise ValueError("checks nothing. Give it one of exit, file, run, tool and operator.")
-        for key in sorted(self.model_fields_set - {kinds[0], "timeout"}):
+            raise ValueError("checks nothing. Give it one of exit, file, run, pytest, cases, judge, tool and operator.")
+        if self.judged and self.function is None:
+            raise ValueError(f"has {kinds[0]}, but nothing to judge. Add function: module:name.")
+        for key in sorted(self.model_fields_set - {kinds[0], "timeout", "sealed"}):
             if getattr(self, key) == Check.model_fields[key].get_default(call_default_factory=True):
                 continue
             if key not in _CHECK_OPTIONS[kinds[0]]:
-                owner = next(kind for kind, options in _CHECK_OPTIONS.items() if key in options)
+                owner = " or ".join(kind for kind, options in _CHECK_OPTIONS.items() if key in options)
                 raise ValueError(f"has {key.rstrip('_')}, which only a {owner} check takes. Remove it.")
             if self.absent and key != "absent":
                 raise ValueError(f"has both absent and {key.rstrip('_')}, which cannot both hold. Remove one.")
@@ -127,6 +139,16 @@ class Check(Model):
         return self.exit is None
 
     @property
+    def judged(self) -> bool:
+        """Whether the code under test runs apart from the verdict."""
+        return self.cases is not None or self.judge is not None
+
+    @property
+    def path(self) -> str | None:
+        """The file or folder that it names."""
+        return self.file or self.cases or self.judge or (self.pytest and self.pytest.partition("::")[0])
+
+    @property
     def outside(self) -> bool:
         """Whether it looks at the world beyond the view."""
         return self.tool is not None or self.network
@@ -137,6 +159,10 @@ class Check(Model):
             return f"the action exits {' or '.join(map(str, self.exit))}"
         if self.run is not None:
             return f"`{self.run.strip()}` exits 0"
+        if self.pytest is not None:
+            return f"the tests in {self.pytest} pass"
+        if self.judged:
+            return f"{self.function} passes the {self.kind} in {self.path}"
         if self.tool is not None:
             return f"tool {self.tool} holds" + (f" for {canonical(self.with_).decode()}" if self.with_ else "")
         if self.operator is not None:
@@ -199,6 +225,9 @@ class NodeBudget(Model):
     probes: Count | None = _key("Commands that the model may run to look around.")
     tokens: Count | None = _key("Model tokens, in and out.")
     usd: Dollars | None = _key("Dollars spent on the model.")
+    verifier_tokens: Count | None = _key("Tokens that rankers read and write.")
+    sandbox_runs: Count | None = _key("Sandboxes started to check a search's candidates.")
+    sealed_runs: Count | None = _key("Candidates put to its sealed checks.")
 
 
 class Budget(Model):
@@ -210,6 +239,33 @@ class Budget(Model):
     tokens: Count = _key("Model tokens, in and out.", 200_000)
     usd: Dollars = _key("Dollars spent on the model.", 5.0)
     time: Duration | None = _key("How long the run may take.")
+    verifier_tokens: Count = _key("Tokens that rankers read and write.", 1_000_000)
+    sandbox_runs: Count = _key("Sandboxes started to check the candidates of searches.", 1000)
+    sealed_runs: Count = _key("Candidates put to sealed checks, for each node.", 20)
+
+
+class Search(Model):
+    """How the model's proposals are bought and chosen. Every other key is an option of the strategy."""
+
+    model_config = ConfigDict(extra="allow")
+
+    strategy: Filled = _key("The strategy's name.", "adaptive")
+
+    @model_validator(mode="after")
+    def _is_json(self) -> Self:
+        fields.json_value(self.options)
+        return self
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+def _named_strategy(value: object) -> object:
+    return {"strategy": value} if isinstance(value, str) else value
+
+
+_Search = Annotated[Search, BeforeValidator(_named_strategy, json_schema_input_type=Search | str)]
 
 
 class Node(Action):
@@ -218,6 +274,9 @@ class Node(Action):
     id: Filled = Field(description="Its name, unique in the plan.")
     goal: Text = _key("What it is for. The model reads this when it mends the node.", "")
     needs: Words = _key("The ids of the nodes that it comes after, and whose files it sees.", list)
+    generate: Path | None = _key("A file that the model writes or rewrites, given the goal and the context.")
+    context: Paths = _key("Files that the model is shown when it generates.", list)
+    search: _Search | None = _key("A strategy's name, or {strategy: NAME, ...} with its options.")
     approve: Filled | None = _key("Wait for an operator to answer this question.")
     wait: Annotated[Annotated[Duration, _SCALAR] | Annotated[Event, _COLLECTION], _EITHER] | None = _key(
         "Wait for a duration, or for {event: NAME}."
@@ -279,9 +338,10 @@ class Node(Action):
     def with_action(self, action: dict[str, Any] | None) -> "Node":
         """The same contract with another action, or with none. Raises pydantic's ValidationError for a bad one."""
         keys = action or {}
-        waits = keys.keys() in ({"approve"}, {"wait"})
-        given = Node.model_validate({**keys, "id": self.id}) if waits else Action.model_validate(keys)
-        return self.model_copy(update={key: getattr(given, key, None) for key in _ACTION_FIELDS})
+        of_node = keys.keys() in ({"approve"}, {"wait"}, {"generate"})
+        given = Node.model_validate({**keys, "id": self.id}) if of_node else Action.model_validate(keys)
+        update = {key: getattr(given, key, None) for key in _ACTION_FIELDS}
+        return self.model_copy(update=update | {"context": self.context if "generate" in keys else []})
 
 
 class Allow(Model):
@@ -311,6 +371,7 @@ class Task(Model):
     invariants: Checks = _key("Checks that must hold throughout.", list)
     accept: Checks = _key("Checks that must hold at the end.", list)
     writable: Patterns | None = _key("Existing files that a model may change, in .gitignore syntax.")
+    sealed: Patterns = _key("Files that only sealed checks see, in .gitignore syntax.", list)
     private: Patterns = _key("Files that only the author's actions and checks see, in .gitignore syntax.", list)
     include: Patterns = _key("Files to submit although .gitignore lists them, in .gitignore syntax.", list)
     allow: Allow = _key("What model-written actions get.", Allow())

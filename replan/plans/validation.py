@@ -2,16 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
+from replan.plans.permissions import matcher
 from replan.plans.problems import Location, Problem, explain, refuse
 from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
 from replan.plans.values import fill_paths
 
-__all__ = ["TOO_LARGE", "TOO_MANY_NODES", "check_id", "check_node", "explain", "order", "problems", "source", "validate"]
+__all__ = [
+    "TOO_LARGE",
+    "TOO_MANY_NODES",
+    "check_id",
+    "check_node",
+    "explain",
+    "order",
+    "problems",
+    "source",
+    "validate",
+]
 
 MAX_ID = 128
 TOO_MANY_NODES = f"the plan has more than {MAX_NODES:,} nodes, which is the limit. Split it into several tasks."
@@ -63,9 +76,10 @@ def problems(task: Task) -> Iterator[Problem]:
     else:
         yield from _of_task(task)
         for index, node in enumerate(task.nodes):
-            for location, what in _of_node(node):
+            for location, what in chain(_of_node(node), _hidden_from(node, task)):
                 yield Problem(("nodes", index, *location), f"node {quoted(node.id)} {what}")
         yield from _of_graph(task.nodes)
+        yield from _unjudged(task)
 
 
 def _of_task(task: Task) -> Iterator[Problem]:
@@ -101,8 +115,12 @@ def _of_node(node: Node) -> Iterator[Problem]:
         yield Problem(("effect",), "has an outside effect, which only a run or tool action can have. Give it one.")
     if kind in ("approve", "wait") and node.timeout != Node.model_fields["timeout"].default:
         yield Problem(("timeout",), "waits, so timeout does not apply. Use expires.")
-    if node.outputs and kind in ("write", "approve", "wait") and not isinstance(node.wait, Event):
+    if node.outputs and kind in ("write", "generate", "approve", "wait") and not isinstance(node.wait, Event):
         yield Problem(("outputs",), f"declares outputs, which {kind} does not give. Remove them, or use run.")
+    if node.context and kind != "generate":
+        yield Problem(("context",), "has context, which only generate takes. Remove it, or add generate.")
+    if kind == "generate" and any(check.judged and check.path == node.generate for check in node.ensures):
+        yield Problem(("generate",), "generates the file that judges it. Name the code under test instead.")
     for name in node.secrets:
         if name in node.env:
             yield Problem(("env", name), f'has "{name}" in both env and secrets. Remove one.')
@@ -113,6 +131,47 @@ def _of_node(node: Node) -> Iterator[Problem]:
             fill_paths(node, item)
         except ValueError as error:
             yield Problem(("for_each", index), f"has the item {quoted(item)}, for which a path {error}")
+
+
+def _hidden_from(node: Node, task: Task) -> Iterator[Problem]:
+    """Paths that a node names, but may not see. Those that depend on another node's output are checked when known."""
+    if not (task.sealed or task.private) or not (node.generate or node.write):
+        return
+    copies = [node]
+    for item in node.for_each if isinstance(node.for_each, list) else ():
+        with suppress(ValueError):  # reported with the node's other problems
+            copies.append(node.model_copy(update=fill_paths(node, item)))
+    for copy in copies:
+        shown = [("generate", copy.generate), *(("context", path) for path in copy.context)]
+        for word, patterns, paths in (
+            ("sealed", task.sealed, [*shown, ("write", copy.write)]),
+            ("private", task.private, shown),
+        ):
+            for key, path in paths:
+                if path and matcher(tuple(patterns))(path):
+                    yield Problem((key,), f"has {quoted(path)} in {key}, but that file is {word}. Name another.")
+
+
+def _unjudged(task: Task) -> Iterator[Problem]:
+    """A model's file needs a strong check at or below it, and one that cannot be skipped while the file stays."""
+    if not any(node.generate for node in task.nodes) or any(check.strong for check in task.accept):
+        return
+    needs = {node.id: node.needs for node in task.nodes}
+    ahead, judged = [], set[str]()
+    for node in task.nodes:
+        if not node.optional and any(check.strong for check in [*node.requires, *node.ensures]):
+            ahead += node.needs
+    while ahead:
+        if (id := ahead.pop()) not in judged:
+            judged.add(id)
+            ahead += needs.get(id, ())
+    for index, node in enumerate(task.nodes):
+        if node.generate and node.id not in judged and not any(check.strong for check in node.ensures):
+            yield Problem(
+                ("nodes", index, "generate"),
+                f"node {quoted(node.id)} has a model write a file, but no strong check at or below it would judge "
+                "that. Add cases, judge, pytest or run to its ensures, or to accept.",
+            )
 
 
 def _of_graph(nodes: list[Node]) -> Iterator[Problem]:

@@ -1,11 +1,11 @@
 """Values on their way into and out of nodes: parameters, outputs, environment variables and the items of for_each."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from replan.plans.errors import Refused
-from replan.plans.fields import MAX_DEPTH, json_value, quoted, suggestion, workspace_path
+from replan.plans.fields import MAX_DEPTH, function_name, json_value, quoted, suggestion, tests_path, workspace_path
 from replan.plans.schemas import mismatch
 from replan.plans.task import Check, Node, Schema, Task
 from replan.plans.text import canonical
@@ -18,6 +18,11 @@ MAX_VARIABLE_BYTES = 2**17 - 1
 MAX_VARIABLES_BYTES = 2**19
 """For one prefix. Arguments and the environment together usually get 2 MB."""
 ITEM = "{item}"
+_CHECK_PATHS = {
+    **dict.fromkeys(("file", "cases", "judge"), workspace_path),
+    "pytest": tests_path,
+    "function": function_name,
+}
 
 
 def bind_params(task: Task, given: Mapping[str, Any], *, text: bool) -> dict[str, Any]:
@@ -138,15 +143,18 @@ def for_item(node: Node, index: int, item: object) -> Node:
 def fill_paths(node: Node, item: object) -> dict[str, Any]:
     """The node's fields that hold paths, with `{item}` filled in. Raises ValueError for a path that is not allowed."""
 
-    def fill(path: str | None) -> str | None:
-        return workspace_path(path.replace(ITEM, _as_text(item))) if path and ITEM in path else path
+    def fill(path: str | None, read: Callable[[object], str] = workspace_path) -> str | None:
+        return read(path.replace(ITEM, _as_text(item))) if path and ITEM in path else path
 
-    def checks(given: list[Check]) -> list[Check]:
-        return [check.model_copy(update={"file": fill(check.file)}) if check.file else check for check in given]
+    def filled(check: Check) -> Check:
+        paths = {key: fill(path, read) for key, read in _CHECK_PATHS.items() if (path := getattr(check, key))}
+        return check.model_copy(update=paths) if paths else check
 
     return {
+        "generate": fill(node.generate),
+        "context": [fill(path) for path in node.context],
         "write": fill(node.write),
-        "requires": checks(node.requires),
-        "ensures": checks(node.ensures),
+        "requires": [filled(check) for check in node.requires],
+        "ensures": [filled(check) for check in node.ensures],
         "undo": node.undo and node.undo.model_copy(update={"write": fill(node.undo.write)}),
     }
