@@ -1,5 +1,8 @@
 """Applying the migrations."""
 
+import asyncio
+import threading
+
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
@@ -9,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from replan.plans.errors import ReplanError
 
 _LOCK = 0x7265706C616E  # "replan"
+_ALEMBIC = threading.Lock()  # it keeps its connection in a global, so two at once would write to one database
 
 
 def configuration() -> Config:
@@ -30,5 +34,10 @@ def _migrate(connection: Connection) -> None:
 
 async def upgrade(engine: AsyncEngine) -> None:
     """In one transaction, and one process at a time."""
-    async with engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
-        await connection.run_sync(_migrate)
+    while not _ALEMBIC.acquire(blocking=False):
+        await asyncio.sleep(0.02)
+    try:
+        async with engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
+            await connection.run_sync(_migrate)
+    finally:
+        _ALEMBIC.release()
