@@ -8,6 +8,7 @@ from replan.activities.context import Outcome, Step
 from replan.models.gateway import Gateway, Request, Usage
 from replan.models.prompts import named_files, request_for
 from replan.plans import dialogue
+from replan.plans.brief import Brief
 from replan.plans.files import WORKSPACE
 from replan.plans.records import Amounts
 from replan.plans.text import canonical, storable
@@ -22,6 +23,11 @@ def amounts(usage: Usage) -> Amounts:
     return {"tokens": usage.input_tokens + usage.output_tokens, "usd": usage.usd or 0}
 
 
+def used_by(usage: Usage) -> Amounts:
+    used = amounts(usage) | {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    return used | ({"unpriced": 1} if usage.usd is None else {})
+
+
 def affordable(gateway: Gateway, request: Request, left: Amounts) -> Request:
     """Ask for a shorter reply where the longest would not fit the budget."""
     while request.max_tokens > _SHORTEST_REPLY:
@@ -31,22 +37,20 @@ def affordable(gateway: Gateway, request: Request, left: Amounts) -> Request:
     return request
 
 
-async def _request(step: Step) -> Request:
+async def request_about(step: Step, brief: Brief) -> Request:
     work, store = step.work, step.bench.store
-    assert work.brief and work.record.view
+    assert work.record.view
     view = await step.seen_by("model", work.record.view)
     paths = [path async for path, entry in store.trees.walk(view) if entry.kind != "folder"]
     files = [storable(path.removeprefix(f"{WORKSPACE}/")) for path in paths]
     excerpts = {}
-    for name in await asyncio.to_thread(named_files, work.brief, files):
+    for name in await asyncio.to_thread(named_files, brief, files):
         content = await store.trees.read(view, f"{WORKSPACE}/{name}", _EXCERPT_BYTES)
         if content is not None and b"\0" not in content:
             excerpts[name] = store.mask.bytes(content).decode(errors="replace")
     tools = {name: work.setup.tools[name].parameters for name in work.task.allow.tools}
     most = store.settings.model_max_tokens
-    return await asyncio.to_thread(
-        request_for, work.brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most
-    )
+    return await asyncio.to_thread(request_for, brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most)
 
 
 async def ask(step: Step) -> Outcome | None:
@@ -59,7 +63,8 @@ async def ask(step: Step) -> Outcome | None:
 
     await gateway.ready(show)
     await show(f"Asking the model ({gateway.name})", None)
-    request = affordable(gateway, await _request(step), step.work.left)
+    assert step.work.brief
+    request = affordable(gateway, await request_about(step, step.work.brief), step.work.left)
     most = amounts(gateway.most(request))
     said = {"system": storable(request.system), "user": storable(request.user), "schema": request.schema}
     prompt = await store.blobs.store(canonical(store.mask.value(said)))
@@ -68,10 +73,7 @@ async def ask(step: Step) -> Outcome | None:
     fault_point("model.before")
     reply = await gateway.ask(request)
     fault_point("model.after")
-    usage, stored = reply.usage, await store.blobs.store(reply.text.encode())
-    used = amounts(usage) | {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-    if usage.usd is None:
-        used["unpriced"] = 1
+    used, stored = used_by(reply.usage), await store.blobs.store(reply.text.encode())
     return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, reply=stored)
 
 

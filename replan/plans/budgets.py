@@ -3,7 +3,7 @@
 `tokens` and `usd` include what is reserved for calls in flight, so calls in parallel cannot overshoot a ceiling.
 """
 
-from msgspec.structs import replace
+from msgspec import Struct
 
 from replan.plans.errors import Refused
 from replan.plans.fields import MAX_COUNT, quoted
@@ -12,6 +12,13 @@ from replan.plans.run import Run
 
 MAX_CHURN = 2
 GRANTABLE = ("repairs", "replans", "probes", "tokens", "usd", "time", "churn")
+OWN_CALL = ""
+"""The call that a step makes itself, and that ends with it. A search's calls have keys, and outlive their step."""
+
+
+class Shortfall(Struct, frozen=True):
+    why: str
+    passing: bool  # there may be room once other calls have settled
 
 
 def plus(amounts: Amounts, more: Amounts) -> Amounts:
@@ -81,22 +88,33 @@ def churn_limit(run: Run) -> float:
     return MAX_CHURN + run.header.granted.get("churn", 0)
 
 
-def reserve(run: Run, id: str, most: Amounts) -> None:
-    mending = run.nodes[id].mending
-    assert mending
+def within_reach(run: Run, id: str, name: str) -> float:
+    """What would be left if every call in flight turned out to cost nothing."""
+    return left(run, id, name) + run.header.spent.get(f"reserved_{name}", 0)
+
+
+def shortfall(run: Run, id: str, most: Amounts) -> Shortfall | None:
+    """Why a call that may cost this much cannot be made now."""
+    for name, amount in most.items():
+        if amount > (room := left(run, id, name)):
+            why = f"The next model call may take {amount:g} {name}, and {max(room, 0):g} are left."
+            return Shortfall(f"{why} `grant {name}=N` adds more.", amount <= within_reach(run, id, name))
+    return None
+
+
+def reserve(run: Run, id: str, most: Amounts, call: str = OWN_CALL) -> None:
     charge(run, id, **most, **{f"reserved_{name}": amount for name, amount in most.items()})
-    run.set(id, mending=replace(mending, reserved=most, revision=run.header.revision))
+    run.set(id, reserved=run.nodes[id].reserved | {call: most})
 
 
-def settle(run: Run, id: str, used: Amounts | None) -> None:
-    """Replace a node's reservation by what the call used. If that is unknown, all of it counts as spent."""
-    mending = run.nodes[id].mending
-    if mending is None or not mending.reserved:
+def settle(run: Run, id: str, used: Amounts | None, call: str = OWN_CALL) -> None:
+    """Replace a reservation by what the call used. If that is unknown, all of it counts as spent."""
+    reserved = dict(run.nodes[id].reserved)
+    if (most := reserved.pop(call, None)) is None:
         return
-    most = mending.reserved
     if used is None:
-        used = most | {"lost_tokens": most["tokens"]}
-        run.emit("model.lost", id, reserved=most)
+        used = most | {"lost_tokens": most.get("tokens", 0)}
+        run.emit("model.lost", id, reserved=most, call=call or None)
     back = {prefix + name: -amount for name, amount in most.items() for prefix in ("", "reserved_")}
     charge(run, id, **plus(back, used))
-    run.set(id, mending=replace(mending, reserved={}))
+    run.set(id, reserved=reserved)

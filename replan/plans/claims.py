@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from replan.plans import budgets, escalations
+from replan.plans import budgets, escalations, search_calls
 from replan.plans.run import Run
 
 IDLE: dict[str, Any] = {"step": None, "ticket": 0, "take": 0, "worker": None, "void": False, "note": None}
@@ -51,6 +51,7 @@ def withdraw(run: Run, id: str, why: str) -> None:
     if record.escalation:
         escalations.close(run, record.escalation, why)
     budgets.settle(run, id, None)
+    search_calls.void(run, id)
     if record.step or record.until or record.event or record.mending:
         claim = {"void": True} if id in run.in_flight else IDLE
         run.set(id, until=None, event=None, mending=None, **claim)

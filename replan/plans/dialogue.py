@@ -59,17 +59,14 @@ def no_model(run: Run, claim: Claim) -> None:
 def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
     """Set aside the most that a call can cost. False means that it must not be made."""
     id = check(run, claim)
-    for name, amount in most.items():
-        left = budgets.left(run, id, name)
-        if amount <= left:
-            continue
-        if amount <= left + run.header.spent.get(f"reserved_{name}", 0):
+    if short := budgets.shortfall(run, id, most):
+        if short.passing:
             assign(run, id, step="ask", until=run.now + 1, note="Waiting for other model calls to settle the budget.")
         else:
-            why = f"The next model call may take {amount:g} {name}, and {max(left, 0):g} are left."
-            recovery.stop(run, id, "budget", f"{why} `grant {name}=N` adds more.")
+            recovery.stop(run, id, "budget", short.why)
         return False
     budgets.reserve(run, id, most)
+    run.set(id, mending=replace(_mending(run, id), revision=run.header.revision))
     run.emit("model.asked", id, want=_mending(run, id).want, reserved=most, **facts)
     return True
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from replan.plans import attempts, budgets, effects, recovery
+from replan.plans import attempts, budgets, effects, recovery, search_calls
 from replan.plans.claims import Claim, assign, check, holds
 from replan.plans.ending import escalate, undo_failed
 from replan.plans.errors import Fault
@@ -37,6 +37,7 @@ def interrupt(run: Run, id: str, *, over: bool) -> Step | None:
 
 def _escalate_fault(run: Run, id: str, step: Step, message: str) -> None:
     run.set(id, faults=0, deaths=0)
+    search_calls.void(run, id)
     if step == "undo":
         return undo_failed(run, id, message)
     if run.nodes[id].state == "ready":

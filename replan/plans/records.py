@@ -121,6 +121,7 @@ class Delta(Record, frozen=True):
     evidence: tuple[Verdict, ...] = ()
     log: str | None = None
     notes: str = ""
+    written: str | None = None  # the file that a `generate` node's search chose
 
 
 class Kept(Record, frozen=True):
@@ -138,8 +139,53 @@ class Mending(Record, frozen=True):
     refusals: tuple[str, ...] = ()
     probed: tuple[Probed, ...] = ()
     probe: str | None = None  # asked for, and not yet run
-    reserved: Amounts = {}  # for the call in flight
     revision: int = 0  # that the call was made against
+
+
+class Search(Record, frozen=True):
+    """A node's latest search. Its candidates and calls are rows of their own."""
+
+    id: int  # the trail position at which it began
+    want: Literal["file", "repair", "bridge"]
+    strategy: str
+    circumstances: str  # it is resumed only while these are the same
+    started_at: float
+    ceilings: Amounts = {}  # its own, within the budget's
+    size: int = 0  # how many candidates it has
+    stopped: str | None = None  # why
+    stopped_at: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+class CandidateRecord(Record, frozen=True):
+    node: str
+    search: int
+    entry: Json  # all that a strategy sees of it
+    text: str | None = None  # a blob
+    form: str | None = None  # a digest of its canonical form
+    why: str = ""  # it was stopped; this may always go into a prompt
+    output: str = ""  # of the check that stopped it, if a model may see that
+    log: str | None = None
+    delta: Delta | None = None  # with the evidence so far
+
+
+class Call(Record, frozen=True):
+    """One reply that a search buys. A call that brought none may be tried again."""
+
+    node: str
+    request: str  # a blob
+    meter: Literal["tokens", "verifier_tokens"] = "tokens"
+    status: Literal["due", "sent", "answered", "failed", "refused", "dropped"] = "due"
+    tries: int = 1
+    worker: str | None = None
+    sent_at: float = 0
+    most: Amounts = {}  # while it is in flight
+    spent: Amounts = {}  # over all of its tries
+    reply: str | None = None  # a blob
+    refusal: str | None = None  # which ceiling, or `no_model`
+    why: str = ""  # it failed, or was refused
+    curable: bool = True
+    retry_after: float | None = None
 
 
 class NodeRecord(Record, frozen=True):
@@ -184,6 +230,8 @@ class NodeRecord(Record, frozen=True):
     pinned: bool | None = None  # None until it has been looked into
     planned: bool = False
     mending: Mending | None = None
+    search: Search | None = None
+    reserved: dict[str, Amounts] = {}  # for each call in flight
     hints: tuple[str, ...] = ()
     spent: Amounts = {}
     granted: Amounts = {}

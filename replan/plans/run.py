@@ -17,6 +17,8 @@ from replan.plans.lifecycle import BLOCKING, SETTLED, Move
 from replan.plans.permissions import Permissions
 from replan.plans.records import (
     Author,
+    Call,
+    CandidateRecord,
     Definition,
     EffectRecord,
     Escalation,
@@ -86,6 +88,8 @@ class Run:
         self.quarantine = Table(Quarantined)
         self.revisions = Table(Revision)
         self.messages = Table(Message)
+        self.candidates = Table(CandidateRecord)
+        self.calls = Table(Call)
         self.tables: dict[str, Table[Any]] = {
             name: table for name, table in vars(self).items() if isinstance(table, Table)
         }

@@ -6,6 +6,8 @@ from typing import Any
 RUN_TASK, WAKE = "RunTask", "wake"
 OPEN, SYNC, LANE, ABANDON = "open", "sync", "lane", "abandon"
 NODES, CONTROL = "nodes", "control"
+BUY_REPLY, CALL = "BuyReply", "call"
+SCORE_CANDIDATES, SCORE, VERIFIERS = "ScoreCandidates", "score", "verifiers"
 
 
 def task_queue(base: str, queue: str) -> str:

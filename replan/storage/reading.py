@@ -14,7 +14,17 @@ from replan.storage import schema
 from replan.storage.database import Query
 from replan.storage.schema import definitions, edges, runs, tasks
 
-RECORDS = ("definitions", "nodes", "effects", "escalations", "quarantine", "revisions", "messages")
+RECORDS = (
+    "definitions",
+    "nodes",
+    "effects",
+    "escalations",
+    "quarantine",
+    "revisions",
+    "messages",
+    "candidates",
+    "calls",
+)
 
 
 class NoSuchRun(Refused):

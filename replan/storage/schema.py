@@ -106,6 +106,8 @@ effects = _records("effects")
 quarantine = _records("quarantine")
 revisions = _records("revisions")
 messages = _records("messages")
+candidates = _records("candidates")
+calls = _records("calls")
 
 events = sa.Table(
     "events",

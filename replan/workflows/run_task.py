@@ -18,9 +18,9 @@ with workflow.unsafe.imports_passed_through():
     from replan.runtime import messages
     from replan.runtime.messages import Progress
 
-_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
-_HEARTBEAT = timedelta(seconds=3)
-_NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
+RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
+HEARTBEAT = timedelta(seconds=3)
+NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
 _NO_TASK = RawValue(Payload())  # not None: the SDK leaves an argument undecoded only if its type is exactly RawValue
 
 
@@ -97,9 +97,9 @@ class RunTask:
             args=arguments,
             result_type=Progress,
             task_queue=messages.task_queue(workflow.info().task_queue, queue),
-            start_to_close_timeout=_NO_LIMIT,
-            heartbeat_timeout=_HEARTBEAT,
-            retry_policy=_RETRY,
+            start_to_close_timeout=NO_LIMIT,
+            heartbeat_timeout=HEARTBEAT,
+            retry_policy=RETRY,
             summary=summary,
         )
         handle.add_done_callback(lambda _: self._replies.append(handle))

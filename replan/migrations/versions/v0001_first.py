@@ -33,7 +33,7 @@ _STATEMENTS = [
     "CREATE INDEX escalations_open ON escalations (run_id) WHERE open",
     *(
         f"CREATE TABLE {name} ({_RECORD}, PRIMARY KEY (run_id, id))"
-        for name in ("effects", "quarantine", "revisions", "messages")
+        for name in ("effects", "quarantine", "revisions", "messages", "candidates", "calls")
     ),
     """CREATE TABLE events (
         run_id text COLLATE "C", seq bigint, kind text NOT NULL, node text COLLATE "C", body text NOT NULL,
