@@ -38,13 +38,20 @@ def progress(candidate: Candidate) -> float:
     return 1.0 if candidate.status in ("passed", "sealed", "certified") else candidate.visible or 0.0
 
 
+def rating(candidate: Candidate) -> float | None:
+    """What the rankers say, if they spoke. With no score for the whole, its worst step stands for it."""
+    return candidate.score if candidate.score is not None else min(candidate.steps, default=None)
+
+
+def confidence(candidate: Candidate) -> float:
+    """The model's mean probability for its own tokens. It is never 0, so that it can serve as a prior."""
+    return NEUTRAL if candidate.logprob is None else math.exp(min(max(candidate.logprob, -20.0), 0.0))
+
+
 def opinion(candidate: Candidate) -> float:
-    """The rankers' score or, as it is weaker evidence, the model's own confidence only where there is none."""
-    if candidate.score is not None:
-        return candidate.score
-    if candidate.steps:
-        return min(candidate.steps)
-    return NEUTRAL if candidate.logprob is None else math.exp(min(candidate.logprob, 0.0))
+    """The model's own confidence is the weaker sign, so it counts only where no ranker spoke."""
+    rated = rating(candidate)
+    return confidence(candidate) if rated is None else rated
 
 
 def best_first(candidates: Iterable[Candidate]) -> list[Candidate]:

@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from replan.search.candidates import History, is_settled, winner
+from replan.search.candidates import OPEN, History, is_settled, winner
 from replan.search.ranking import progress
 
-Count = Annotated[int, Meta(ge=1, le=1000)]
+MOST = 1000
+Count = Annotated[int, Meta(ge=1, le=MOST)]
+Levels = Annotated[int, Meta(ge=0, le=MOST)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Tokens = Annotated[int, Meta(ge=1)]
 
@@ -27,7 +29,7 @@ class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """None leaves a ceiling to the run's own budget."""
 
     max_candidates: Count = 64
-    max_depth: Annotated[int, Meta(ge=0, le=1000)] = 16
+    max_depth: Levels = 16
     max_open: Count = 4  # model calls at once
     max_tokens: Tokens | None = None  # generated
     max_verifier_tokens: Tokens | None = None
@@ -50,8 +52,13 @@ def stop(history: History, limits: Limits, elapsed: float) -> Reason | None:
             return reason
     if winner(history):
         return "certified"
-    if not is_settled(history):
-        return None
+    if remaining(history, limits).get("max_sandbox_runs") == 0:  # nothing more can be checked
+        return "max_sandbox_runs"
+    return exhausted(history, limits) if is_settled(history) else None
+
+
+def exhausted(history: History, limits: Limits) -> Reason | None:
+    """Why no more candidates may be bought, if that is so."""
     return reached(history, limits) or ("no_gain" if _has_stalled(history, limits) else None)
 
 
@@ -72,8 +79,8 @@ def reached(history: History, limits: Limits) -> Reason | None:
 
 
 def _has_stalled(history: History, limits: Limits) -> bool:
-    """Unfinished steps are left out, as no check can have shown them to gain."""
-    levels = [progress(each) for each in history if each.status != "partial"]
+    """Open candidates and unfinished steps are left out, as no check can have shown them to gain."""
+    levels = [progress(each) for each in history if each.status not in (*OPEN, "partial")]
     window = limits.gain_window
     if window is None or len(levels) <= window:
         return False
