@@ -34,7 +34,7 @@ class Assignment(Struct, frozen=True):
     left: Amounts = {}
 
 
-def _confined(node: Node, allow: Allow) -> Node:
+def confined(node: Node, allow: Allow) -> Node:
     """A repair does not inherit the network or the secrets that the author's action had."""
     secrets = [name for name in node.secrets if name in allow.secrets]
     return node.model_copy(update={"network": node.network and allow.network, "secrets": secrets})
@@ -78,7 +78,7 @@ def prepare(run: Run, id: str) -> Assignment | None:
         claim,
         run.setup,
         run.task,
-        _confined(node, run.task.allow) if author == "model" else node,
+        confined(node, run.task.allow) if author == "model" else node,
         run.nodes[id],
         author,
         run.definitions[id].author,

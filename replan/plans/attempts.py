@@ -66,7 +66,8 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
         fail(run, claim, Failure("quarantined", summary, action=node.action), view)
         return None
     if record.state == "ready":
-        attempts = record.attempts + (node.kind is not None and record.answer is None)
+        resumes = node.generate and record.search and record.search.want == "file" and record.search.resumable
+        attempts = record.attempts + (node.kind is not None and record.answer is None and not resumes)
         run.move(id, "start", view=view, attempts=attempts, started_at=run.now, ended_at=None, kept=None, note=None)
         run.emit("node.started", id, attempt=attempts, action=node.action, author=run.author(id), worker=record.worker)
     if node.kind in ("approve", "wait") and record.answer is None:
@@ -115,6 +116,8 @@ def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
         notes=delta.notes or None,
         how=how,
     )
+    if record.search and record.search.resumable:  # an operator has found another way
+        run.set(id, search=replace(record.search, stopped="superseded"))
     run.move(
         id,
         "verify",

@@ -11,7 +11,11 @@ from replan.plans.records import Amounts
 from replan.plans.run import Run
 
 MAX_CHURN = 2
-GRANTABLE = ("repairs", "replans", "probes", "tokens", "usd", "time", "churn")
+GRANTABLE = (
+    *("repairs", "replans", "probes", "tokens", "usd", "time", "churn"),
+    *("verifier_tokens", "sandbox_runs", "sealed_runs"),
+)
+_FOR_EACH_NODE = ("repairs", "sealed_runs")
 OWN_CALL = ""
 """The call that a step makes itself, and that ends with it. A search's calls have keys, and outlive their step."""
 
@@ -27,7 +31,7 @@ def plus(amounts: Amounts, more: Amounts) -> Amounts:
 
 def _payer(run: Run, id: str, name: str) -> str:
     """A bridge spends from the budget of the node that it leads to, or new nodes would mean new money."""
-    return id if name == "repairs" else run.served(id) or id
+    return id if name in _FOR_EACH_NODE else run.served(id) or id
 
 
 def left(run: Run, id: str, name: str) -> float:
@@ -36,7 +40,7 @@ def left(run: Run, id: str, name: str) -> float:
     own: float | None = getattr(run.planned(payer).budget, name)
     shared: float = getattr(run.task.budget, name)
     used = record.spent.get(name, 0) - record.granted.get(name, 0)
-    if name == "repairs":
+    if name in _FOR_EACH_NODE:
         return (shared if own is None else own) - used
     shared += run.header.granted.get(name, 0) - run.header.spent.get(name, 0)
     return shared if own is None else min(shared, own - used)
@@ -47,6 +51,10 @@ def charge(run: Run, id: str, **amounts: float) -> None:
     for name, amount in amounts.items():
         payer = _payer(run, id, name)
         run.set(payer, spent=plus(run.nodes[payer].spent, {name: amount}))
+
+
+def spent_out(name: str) -> str:
+    return f"The budget's {name} are spent. `grant {name}=N` adds more."
 
 
 def check_grant(amounts: object) -> None:

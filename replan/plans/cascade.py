@@ -50,7 +50,7 @@ def is_quick(run: Run, id: str) -> bool:
     node, tools = run.node(id), run.setup.tools
     if node.for_each is not None:
         return True  # it only gathers what its copies made
-    if node.run is not None or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
+    if node.kind in ("run", "generate") or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
         return False
     checks = [*node.requires, *node.ensures, *(run.task.invariants if id == ACCEPT else ())]
     return all(check.run is None and (check.tool is None or tools[check.tool].quick) for check in checks)

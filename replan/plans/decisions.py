@@ -102,13 +102,13 @@ def _approve(run: Run, id: str) -> None:
 
 def _hint(run: Run, id: str, text: str) -> None:
     run.set(id, hints=(*run.nodes[id].hints, text)[-_KEPT_HINTS:])
-    recovery.mend(run, id)
+    recovery.reconsider(run, id)
 
 
 def _grant(run: Run, id: str | None, amounts: Amounts) -> None:
     budgets.grant(run, id, amounts)
     if id is not None:
-        recovery.mend(run, id)
+        recovery.reconsider(run, id)
 
 
 def _done(run: Run, id: str, outputs: Json) -> None:

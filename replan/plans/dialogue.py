@@ -59,6 +59,9 @@ def no_model(run: Run, claim: Claim) -> None:
 def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
     """Set aside the most that a call can cost. False means that it must not be made."""
     id = check(run, claim)
+    if mendable.has_sealed_check(run, id) and budgets.left(run, id, "sealed_runs") < 1:
+        recovery.stop(run, id, "budget", budgets.spent_out("sealed_runs"))
+        return False
     if short := budgets.shortfall(run, id, most):
         if short.passing:
             assign(run, id, step="ask", until=run.now + 1, note="Waiting for other model calls to settle the budget.")
@@ -80,7 +83,7 @@ def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **
     mending, reply = _mending(run, id), None
     try:
         reply = parse_reply(text, cut_off=cut_off, want=mending.want)
-        _follow(run, id, reply)
+        follow(run, id, reply)
     except Refused as refusal:
         stale = isinstance(reply, Bridge) and _is_stale(run, reply, mending.revision)
         run.emit("reply.refused", id, why=str(refusal), stale=stale or None)
@@ -89,7 +92,7 @@ def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **
         elif len(mending.refusals) < MAX_REFUSALS:
             assign(run, id, step="ask", mending=replace(mending, refusals=(*mending.refusals, str(refusal))))
         else:
-            _give_up(run, id, f"The model's replies were refused, the last because: {refusal}")
+            give_up(run, id, f"The model's replies were refused, the last because: {refusal}")
 
 
 def _is_stale(run: Run, bridge: Bridge, asked_at: int) -> bool:
@@ -99,12 +102,14 @@ def _is_stale(run: Run, bridge: Bridge, asked_at: int) -> bool:
     return any(named.intersection([*revision.added, *revision.removed, *revision.changed]) for revision in since)
 
 
-def _follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp) -> None:
+def follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp, *, sealed_paid: bool = False) -> None:
+    """Each proposal that is taken up puts the node's sealed checks to use once more, unless a search has paid."""
+    sealed: Amounts = {"sealed_runs": 1} if mendable.has_sealed_check(run, id) and not sealed_paid else {}
     mending = _mending(run, id)
     match reply:
         case GiveUp():
             run.emit("model.gave_up", id, reason=reply.reason)
-            _give_up(run, id, f"The model gave up: {reply.reason}")
+            give_up(run, id, f"The model gave up: {reply.reason}")
         case Probe():
             if budgets.left(run, id, "probes") < 1:
                 raise Refused("No probes are left. Answer from what you have, or give up.")
@@ -113,15 +118,15 @@ def _follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp) -> None:
             budgets.charge(run, id, probes=1)
             assign(run, id, step="probe", mending=replace(mending, probe=reply.command))
         case Repair():
-            _check_repair(run, id, run.node(id).with_action(reply.action))
-            budgets.charge(run, id, repairs=1)
+            check_repair(run, id, run.node(id).with_action(reply.action))
+            budgets.charge(run, id, repairs=1, **sealed)
             run.emit("node.repaired", id, action=reply.action, reason=reply.reason)
             recovery.run_again(run, id, action=reply.action, author="model")
         case Bridge():
-            _bridge(run, id, reply)
+            _bridge(run, id, reply, sealed)
 
 
-def _check_repair(run: Run, id: str, node: Node) -> None:
+def check_repair(run: Run, id: str, node: Node) -> None:
     check_node(node)
     if node.tool:
         splice.check_allowed(Node(id=id).with_action(node.action), run.task.allow)
@@ -130,14 +135,14 @@ def _check_repair(run: Run, id: str, node: Node) -> None:
     splice.refuse_quarantined(run, id, node)
 
 
-def _give_up(run: Run, id: str, why: str) -> None:
+def give_up(run: Run, id: str, why: str) -> None:
     if _mending(run, id).want == "repair":
         recovery.resynthesize(run, id)
     else:
         recovery.stop(run, id, "gave_up", why)
 
 
-def _bridge(run: Run, id: str, bridge: Bridge) -> None:
+def _bridge(run: Run, id: str, bridge: Bridge, sealed: Amounts) -> None:
     prepared = splice.prepare(run, id, bridge)
     held: tuple[Reason, str] | None = None
     churn = budgets.churn(run, prepared.churn)
@@ -149,6 +154,7 @@ def _bridge(run: Run, id: str, bridge: Bridge) -> None:
     elif not recovery.is_first_plan(run, id) and churn > budgets.churn_limit(run):
         held = "churn", f"The model proposes a bridge that takes the plan's churn to {churn:.2f}, past its limit."
     if held is None:
+        budgets.charge(run, id, **sealed)
         return splice.commit(run, prepared)
     proposal = {"reason": bridge.reason, "nodes": [node.plain() for node in bridge.nodes], "replaces": bridge.replaces}
     return recovery.stop(run, id, *held, proposal=None if held[0] == "budget" else proposal)

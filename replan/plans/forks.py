@@ -7,7 +7,7 @@ from replan.plans.cascade import unlock
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
 from replan.plans.records import ENDED, Definition, Header, Json, Kept, NodeRecord, Revision, Setup
-from replan.plans.run import Run
+from replan.plans.run import Run, author_of
 from replan.plans.task import Task
 
 
@@ -102,6 +102,6 @@ def offer_results(source: Source, run: Run) -> None:
     for id, kept in source.kept.items() if alike else ():
         if id not in run.nodes or (redone and redone in (id, run.definitions[id].copy_of)):
             continue
-        was_models = (source.records[id].author or source.definitions[id].author) == "model"
+        was_models = author_of(source.definitions[id], source.records[id]) == "model"
         if was_models == (run.author(id) == "model"):
             run.set(id, kept=kept)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from replan.plans import budgets, effects, interruptions
+from replan.plans import budgets, effects, interruptions, mendable
 from replan.plans.assignments import Assignment, prepare
 from replan.plans.attempts import may_start
 from replan.plans.claims import Claim, assign
@@ -29,7 +29,7 @@ class Holder(Struct, frozen=True):
 def queue_of(run: Run, ticket: int) -> str:
     id = next(iter(run.tickets[ticket]))
     record = run.nodes[id]
-    if record.step == "ask":
+    if record.step == "ask" and not mendable.is_searched(run, id):  # a search tries what it buys in a sandbox
         return MODELS
     return NODES if record.step == "run" and record.quick else run.planned(id).queue or NODES
 

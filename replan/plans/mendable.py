@@ -28,6 +28,17 @@ def has_strong_check(run: Run, id: str) -> bool:
     return run.definitions[id].author != "model" and any(check.strong for check in [*node.requires, *node.ensures])
 
 
+def has_sealed_check(run: Run, id: str) -> bool:
+    node = run.planned(id)
+    return any(check.sealed for check in [*node.requires, *node.ensures])
+
+
+def is_searched(run: Run, id: str) -> bool:
+    """Whether the author has asked for several repairs and bridges to be tried, and not one at a time."""
+    target = run.served(id)
+    return target is not None and run.planned(target).search is not None
+
+
 def _is_sure_to_run(run: Run, id: str, served: str | None) -> bool:
     """An optional node may be skipped, and so may those that take its outputs. Only its own bridges go with it."""
 

@@ -263,7 +263,7 @@ def _with_what_was_allowed(run: Run, node: Node) -> Node:
 
 def _settings(run: Run) -> Json:
     setup = run.setup
-    task = {key: value for key, value in setup.task.items() if value != []} | {"repair": False}
+    task: Json = {key: value for key, value in setup.task.items() if value != []} | {"repair": False}
     if setup.params:
         task["params"] = {name: task["params"][name] | {"default": value} for name, value in setup.params.items()}
     if setup.folder:

@@ -154,7 +154,13 @@ class Search(Record, frozen=True):
     size: int = 0  # how many candidates it has
     stopped: str | None = None  # why
     stopped_at: float | None = None
+    effective: float = 0  # how many independent candidates they are worth
     notes: tuple[str, ...] = ()
+
+    @property
+    def resumable(self) -> bool:
+        """It is under way, or lacks only what an operator can give."""
+        return self.stopped in (None, "budget", "no_model")
 
 
 class CandidateRecord(Record, frozen=True):
@@ -167,6 +173,10 @@ class CandidateRecord(Record, frozen=True):
     output: str = ""  # of the check that stopped it, if a model may see that
     log: str | None = None
     delta: Delta | None = None  # with the evidence so far
+
+    @property
+    def status(self) -> str:
+        return str(self.entry.get("status", "pending"))
 
 
 class Call(Record, frozen=True):

@@ -84,6 +84,17 @@ def mend(run: Run, id: str) -> None:
     return resynthesize(run, id)
 
 
+def reconsider(run: Run, id: str) -> None:
+    """After a hint or a grant. A search that was waiting for one goes on, with the candidates that it has."""
+    search = run.nodes[id].search
+    if not (search and search.stopped and search.resumable):
+        mend(run, id)
+    elif search.want == "file":
+        run_again(run, id, forced=True)
+    else:
+        assign(run, id, step="ask", mending=Mending(search.want))
+
+
 def is_first_plan(run: Run, id: str) -> bool:
     return run.planned(id).kind is None and run.definitions[id].author == "user" and not run.nodes[id].planned
 

@@ -144,7 +144,7 @@ class Run:
 
     def author(self, id: str) -> Author:
         """Who wrote a node's current action."""
-        return self.nodes[id].author or self.definitions[id].author
+        return author_of(self.definitions[id], self.nodes[id])
 
     def served(self, id: str) -> str | None:
         """The author's node on whose behalf this one runs, unless a splice has removed it."""
@@ -261,6 +261,11 @@ class Run:
         _mark(self.open, id, new and new.open)
         _mark(self.halts, id, new and new.open and new.halts)
         _mark(self.failed_undos, id, new and new.open and new.reason == "undo_failed")
+
+
+def author_of(definition: Definition, record: NodeRecord) -> Author:
+    """What a `generate` node does is the model's work, whoever asked for it."""
+    return record.author or ("model" if "generate" in definition.spec else definition.author)
 
 
 def _is_authored(definition: Definition | None) -> bool:

@@ -18,6 +18,7 @@ def signature(node: Node, *, inputs: dict[str, Any], view: str, effects: int) ->
             "requires": sorted({canonical(_canonical(check.plain())) for check in node.requires}),
             "ensures": sorted({canonical(_canonical(check.plain())) for check in node.ensures}),
             "settings": node.model_dump(mode="json", include=_SETTINGS, exclude_defaults=True),
+            **({"asked": [node.goal, node.context]} if node.generate else {}),  # here the goal is the instruction
             "secrets": sorted(node.secrets),
             "inputs": inputs,
             "view": view,

@@ -57,7 +57,7 @@ def reusable(run: Run, id: str) -> Kept | None:
     """Effects, approvals and waits are never reused."""
     node, record = attempts.subject(run, id), run.nodes[id]
     asks = any(check.operator for check in [*node.requires, *node.ensures])
-    if record.state != "verified" or node.kind not in ("run", "write", "tool") or node.outside or asks:
+    if record.state != "verified" or node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
         return record.kept
     assert record.view and record.delta
     return Kept(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)

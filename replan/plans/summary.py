@@ -5,6 +5,7 @@ from msgspec import to_builtins
 from replan.plans import budgets, effects
 from replan.plans.records import ENDED, Escalation, Json
 from replan.plans.run import Run
+from replan.plans.search_summary import search_summary
 from replan.plans.task import ACCEPT, INVARIANTS
 
 
@@ -54,6 +55,7 @@ def node_summary(run: Run, id: str) -> Json:
         "note": waiting_for(run, id),
         "failure": record.failures[-1].summary if unmended else None,
         "warnings": delta.notes if delta else None,
+        "search": record.search and search_summary(run, record.search),
     }
     return summary | {key: value for key, value in extras.items() if value}
 
@@ -74,9 +76,22 @@ def escalation_summary(name: str, escalation: Escalation) -> Json:
 
 def spent(run: Run) -> Json:
     amounts = run.header.spent
-    names = ("repairs", "replans", "probes", "model_calls", "input_tokens", "output_tokens", "lost_tokens")
-    usd = round(amounts.get("usd", 0) - amounts.get("reserved_usd", 0), 6)
-    return {name: int(amounts.get(name, 0)) for name in names} | {"usd": None if amounts.get("unpriced") else usd}
+    names: tuple[str, ...] = (
+        "repairs",
+        "replans",
+        "probes",
+        "model_calls",
+        "input_tokens",
+        "output_tokens",
+        "lost_tokens",
+    )
+    names += ("verifier_tokens", "sandbox_runs", "sealed_runs")
+
+    def settled(name: str) -> float:
+        return round(amounts.get(name, 0) - amounts.get(f"reserved_{name}", 0), 6)
+
+    dollars = {name: None if amounts.get("unpriced") else settled(name) for name in ("usd", "verifier_usd")}
+    return {name: int(settled(name)) for name in names} | dollars
 
 
 def summarize(run: Run, *, nodes: bool = True) -> Json:
