@@ -64,7 +64,7 @@ def next_steps(summary: Json) -> list[tuple[str, str]]:
     if summary["status"] == "accepted":
         return [
             (words.command("diff", id), "see what changed"),
-            (words.command("apply", id), "put it into the folder that it came from"),
+            (words.command("apply", id), "put it into its folder"),
             (words.command("export", id, "FOLDER"), "or into a new one"),
         ]
     failed = [node["id"] for node in summary["nodes"] if node["state"] == "failed"]

@@ -30,7 +30,7 @@ def flat(text: str, limit: int = 200) -> str:
 
 def room(used: int) -> int:
     """How long a remark may be, to fit on the rest of its line."""
-    return max((columns() or used + 200) - used, 20)
+    return max((columns() or used + 200) - used, 8)
 
 
 def count(number: int, noun: str) -> str:
@@ -108,7 +108,6 @@ def section(title: str, lines: Iterable[Line]) -> list[Line]:
 
 def commands(offered: Sequence[tuple[str, str]], indent: str = "  ") -> list[Line]:
     """Each with what it does, as a shell comment."""
-    width = max((len(typed) for typed, _ in offered), default=0)
-    if width + max((len(does) for _, does in offered), default=0) + 4 > room(len(indent)):
-        width = 0  # there is no room to line the comments up
+    most = room(len(indent) + 4 + max((len(does) for _, does in offered), default=0))
+    width = max((len(typed) for typed, _ in offered if len(typed) <= most), default=0)
     return [[indent, (typed.ljust(width), "cyan"), (f"  # {does}", "dim")] for typed, does in offered]
