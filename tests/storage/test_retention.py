@@ -35,9 +35,9 @@ async def digests(database):
     return {digest for (digest,) in await sql(database, "SELECT digest FROM blobs")}
 
 
-async def size(database):
+async def size(database, tables=metadata.tables):
     """Of the rows, which unlike the files' does not depend on when Postgres last vacuumed."""
-    sums = " + ".join(f"(SELECT coalesce(sum(length(t::text)), 0) FROM {name} t)" for name in metadata.tables)
+    sums = " + ".join(f"(SELECT coalesce(sum(length(t::text)), 0) FROM {name} t)" for name in tables)
     return await database.value(sa.text(f"SELECT {sums}"))
 
 
@@ -50,12 +50,17 @@ def writes(count):
 
 async def test_storage_grows_linearly_and_pruning_leaves_live_runs_and_kept_trails_whole(engine):
     client, database = engine.client, engine.client.store.database
-    sizes = [0]
+    sizes, rows = [0], [0]
     for count in (10, 100, 1000):
         assert (await engine.run(writes(count), id=f"plan-{count}"))["status"] == "accepted"
         sizes.append(await size(database))
+        rows.append(await size(database, metadata.tables.keys() - {"blobs"}))
     small, medium, large = (after - before for before, after in itertools.pairwise(sizes))
-    assert medium < 10 * small * 2 and large < 10 * medium * 1.5  # a folder's trie gains a level now and then
+    for smaller, larger in itertools.pairwise(after - before for before, after in itertools.pairwise(rows)):
+        assert larger < 11 * smaller
+    # Each node adds a file to one folder, and rewrites a page at each level of its trie: a logarithm, not a square.
+    assert large / 1000 - medium / 100 < 2 * (medium / 100 - small / 10)
+    assert large / 1000 < 3 * small / 10
 
     task = """nodes:
         - {id: a, run: echo said; echo A > a}
