@@ -73,6 +73,7 @@ async def ask(step: Step) -> Outcome | None:
     fault_point("model.before")
     reply = await gateway.ask(request)
     fault_point("model.after")
+    step.report.clear()  # the lane goes on with other steps, and the report with it
     used, stored = used_by(reply.usage), await store.blobs.store(reply.text.encode())
     return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, reply=stored)
 
