@@ -43,6 +43,10 @@ class Counter:
         """A check on the outside world."""
         return {"run": self._command(f"has {name}"), "network": True}
 
+    def wait_for(self, name):
+        """A command that ends once something has been counted under that name."""
+        return f"until {{ {self._command(f'has {name}')}; }}; do sleep 0.1; done"
+
     def node(self, id, name, then="true", **keys):
         """A node that is counted each time it starts."""
         return {"id": id, "run": f"{self.add(name)}; {then}", "network": True, "effect": "none"} | keys

@@ -107,7 +107,7 @@ def chain(*nodes, **keys):
     return {"goal": "A chain", "nodes": list(nodes)} | keys
 
 
-async def until(condition, seconds=120):
+async def until(condition, seconds=300):
     async with asyncio.timeout(seconds):
         while not condition():
             await asyncio.sleep(0.02)

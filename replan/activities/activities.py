@@ -2,12 +2,13 @@
 
 A lane outlives the activity that started it. Temporal gives an activity up after a missed heartbeat, and at
 continue-as-new; neither is a reason to kill an hour's work. So the next activity for the ticket attaches to the lane,
-or waits for the worker that has it. A lane is stopped only by what Postgres says.
+or is offered again until it reaches the worker that has it. A lane is stopped only by what Postgres says.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,13 +16,13 @@ import structlog
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from replan.activities import submitting
 from replan.activities.admission import admit
 from replan.activities.context import Bench
 from replan.activities.delivery import Delivery, abandon
-from replan.activities.lane import Lane
+from replan.activities.lane import Elsewhere, Lane
 from replan.plans import lanes, loading, waits
 from replan.plans.errors import Fault, Refused
 from replan.plans.records import ENDED, Json
@@ -38,6 +39,8 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 BEAT = 0.5
+_OFFER_AGAIN = timedelta(seconds=0.5)
+_SLOT_SECONDS = 2
 _MAX_RESULT = 1 << 20
 _REMEMBERED_RUNS = 10_000
 
@@ -115,6 +118,9 @@ class Activities:
             while not (await asyncio.wait([future], timeout=BEAT))[0]:
                 activity.heartbeat()
             return future.result()
+        except Elsewhere as error:
+            benign = ApplicationErrorCategory.BENIGN
+            raise ApplicationError(str(error), next_retry_delay=_OFFER_AGAIN, category=benign) from None
         except Exception as error:
             refused = isinstance(error, Refused) or (isinstance(error, Fault) and not error.curable)
             if not refused:
@@ -127,7 +133,7 @@ class Activities:
     def _errand(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         def forget(task: asyncio.Task[T]) -> None:
             self._errands.discard(task)
-            if not task.cancelled() and task.exception():
+            if not task.cancelled() and not isinstance(task.exception(), Elsewhere | None):
                 log.warning("background work failed", exc_info=task.exception())
 
         task = asyncio.create_task(work)
@@ -165,14 +171,19 @@ class Activities:
 
     async def _run_lane(self, lane: Lane, slot: asyncio.Semaphore) -> Progress:
         try:
-            try:
-                async with slot:
-                    await lane.work()
-            except* Exception as errors:
-                raise errors.exceptions[0] from None
+            async with asyncio.timeout(_SLOT_SECONDS):
+                await slot.acquire()
+        except TimeoutError:
+            raise Elsewhere("This worker's slots are all taken.") from None
+        try:
+            await lane.work()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         except asyncio.CancelledError:
             await self._store.journal.apply(lane.run, lane.leave, wake=True)
             raise
+        finally:
+            slot.release()
         return await self._progress(lane.run, lane.leave, None)
 
     async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None) -> Progress:

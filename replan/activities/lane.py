@@ -21,6 +21,7 @@ from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.plans.text import storable, trim
 from replan.runtime.identity import has_died
+from replan.runtime.masking import Mask
 from replan.storage import workers
 
 log = structlog.get_logger()
@@ -39,6 +40,21 @@ _STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
     "ask": asking.ask,
     "probe": asking.probe,
 }
+
+
+class Elsewhere(Exception):
+    """This worker cannot run the ticket now. Waiting would hold a slot, so Temporal is to offer it again."""
+
+
+def as_fault(error: Exception, mask: Mask, **where: str) -> Fault:
+    """Log an error, and put it in words that may be stored."""
+    if isinstance(error, Fault):
+        fault = error
+        log.warning("fault", **where, error=str(error))
+    else:
+        fault = Fault(f"Replan met an unexpected error: {error!r}")
+        log.error("unexpected error", **where, exc_info=error)
+    return Fault(trim(storable(mask.text(str(fault))), 2000), curable=fault.curable, retry_after=fault.retry_after)
 
 
 class Lane:
@@ -89,9 +105,11 @@ class Lane:
             # Temporal has given up on an earlier activity, but its worker may well be at work still.
             holder, died = taken, has_died(taken.worker)
             held = await workers.held(self._bench.store.database, self.run)
+            if str(self.ticket) in held.get(holder.worker, ()) and not died:
+                raise Elsewhere(f"The worker {holder.worker} is still running it.")
             # After an outage of the database every worker seems silent, so the count starts again.
             outage, looked = time.monotonic() - looked > workers.SILENCE.total_seconds(), time.monotonic()
-            silent = 0 if outage or str(self.ticket) in held.get(holder.worker, ()) else silent + 1
+            silent = 0 if outage else silent + 1
             if died or silent >= _LOOKS:
                 log.warning("taking over", run=self.run, ticket=self.ticket, worker=holder.worker)
                 taken = await self._journal.apply(self.run, partial(self._take_over, dead=holder, died=died))
@@ -159,14 +177,7 @@ class Lane:
 
     def _blame(self, work: Assignment, error: Exception) -> Outcome:
         """Whatever went wrong here was not the node's doing."""
-        patience = interruptions.MAX_FAULTS
-        if isinstance(error, Fault):
-            fault = error
-            log.warning("fault", run=self.run, node=work.node.id, error=str(error))
-        else:
-            fault, patience = Fault(f"Replan met an unexpected error: {error!r}"), _UNEXPECTED_TRIES
-            log.error("unexpected error", run=self.run, node=work.node.id, exc_info=error)
-        message = trim(storable(self._bench.store.mask.text(str(fault))), 2000)
-        fault = Fault(message, curable=fault.curable, retry_after=fault.retry_after)
+        patience = interruptions.MAX_FAULTS if isinstance(error, Fault) else _UNEXPECTED_TRIES
+        fault = as_fault(error, self._bench.store.mask, run=self.run, node=work.node.id)
         unbilled = isinstance(error, Unbilled)
         return lambda run: interruptions.fault(run, work.claim, fault, unbilled=unbilled, patience=patience)

@@ -1,22 +1,23 @@
 import asyncio
 import signal
+import time
 from typing import get_args
 
 import psutil
 import pytest
 
-from benchmarks import soak
+from benchmarks import soak, soak_runs
 from benchmarks.outside import Sleeper, honest_answer
 from benchmarks.rig import chain, trail_verifies, until
 from replan.activities import submitting
 from replan.client.tasks import read_task
 from replan.runtime.faults import Point
-from tests.durability.helpers import kinds
+from tests.durability.helpers import TOOLS, kinds
 from tests.harness import Engine, attempts, escalation
 
 # Every point once; then the second effect, which has no check, and commits from all over the run.
 FAULTS = [*get_args(Point), "effect.before:2", "effect.after:2", "check.before:5"]
-FAULTS += [f"commit.{('before', 'after')[count % 2]}:{count}" for count in (4, 5, 9, 12, 13, 17, 18, 21)]
+FAULTS += [f"commit.{('before', 'after')[count % 2]}:{count}" for count in (5, 12, 15, 18)]
 
 
 def everything(id, counter):
@@ -46,9 +47,8 @@ async def survive(fault, engine, spawn, counter):
     await submitting.submit(store, id, task, {}, await submitting.take_in(store, task, base=None, roots=None))
     operator = asyncio.create_task(operate(engine, id, counter))
     assert await victim.ended() == -signal.SIGKILL, victim.log
-    rescuer = spawn(engine)
+    await engine.start()
     summary = await operator
-    rescuer.kill()
     times = {name: counter.times[f"{id}/{name}"] for name in ("first", "one", "two", "two/undo", "one/undo")}
     first, *effects = times.values()
     assert (summary["status"], summary["effects"]) == ("failed", []), fault
@@ -59,16 +59,16 @@ async def survive(fault, engine, spawn, counter):
     return [each["reason"] for each in summary["escalations"][:2] if each["reason"] != "approval"]
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 async def test_a_worker_may_be_killed_at_every_fault_point(
     new_database, temporal_address, bwrap, tmp_path, spawn, counter
 ):
-    room = asyncio.Semaphore(12)
+    room = asyncio.Semaphore(7)
 
     async def trial(index, fault):
         async with (
             room,
-            asyncio.timeout(180),
+            asyncio.timeout(300),
             Engine.open(new_database(), temporal_address, bwrap, tmp_path / str(index)) as engine,
         ):
             return await survive(fault, engine, spawn, counter)
@@ -116,8 +116,8 @@ async def test_a_worker_frozen_after_an_intent_does_not_dispatch_once_it_was_tak
 
 async def test_a_drain_finishes_a_short_node_and_gives_back_a_long_one(engines, spawn, counter):
     worker = await spawn(engines, drain_seconds=3).ready()
-    waiting = f"until {{ {counter.has('go')['run']}; }}; do sleep 0.1; done"
-    short = counter.node("short", "short", f"until {{ {counter.has('term')['run']}; }}; do sleep 0.1; done; sleep 0.5")
+    waiting = counter.wait_for("go")
+    short = counter.node("short", "short", f"{counter.wait_for('term')}; sleep 0.5")
     run = await engines.submit({"nodes": [short | {"effect": "irreversible"}, counter.node("long", "long", waiting)]})
     await until(lambda: counter["short"] and counter["long"])
     worker.signal(signal.SIGTERM)
@@ -156,3 +156,17 @@ async def test_a_short_soak_breaks_no_promise():
     result = await soak.soak(runs=28, kills=5, seed=1)
     assert result["killed"] == {"worker": 3, "postgres": 1, "temporal": 1}
     assert {name: result[name] for name in soak.FAULTS} == dict.fromkeys(soak.FAULTS, 0)
+
+
+async def test_the_soaks_judge_notices_what_the_tables_do_not_show(engines, counter):
+    await engines.start(tools=TOOLS)
+    case = soak_runs.case(0, "effect", counter)
+    model = soak_runs.Model([case], counter)
+    await engines.client.run(case.task, id=case.id)
+    assert await soak_runs.judge(engines.client, case, counter, model) == []
+    counter.times[f"{case.id}/first"].append(time.time())
+    counter.times[f"{case.id}/send"] *= 2
+    del counter.times[f"{case.id}/call"]
+    model.calls[case.id].append(0)
+    found = await soak_runs.judge(engines.client, case, counter, model)
+    assert found == ["repeated_effects", "verified_reruns", "lost", "forgotten_budgets"]

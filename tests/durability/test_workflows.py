@@ -44,7 +44,7 @@ async def closed(engine, run):
 async def test_a_long_node_an_escalation_and_the_ledgers_cross_continue_as_new(engines, counter, short_histories):
     await engines.start(tools=TOOLS)
     engines.model.script({"reason": "Try this.", "action": {"run": "exit 2"}})
-    waiting = f"until {{ {counter.has('go')['run']}; }}; do sleep 0.1; done"
+    waiting = counter.wait_for("go")
     steps = chain({"id": "gate", "wait": {"event": "go"}}, *({"id": f"n{n}", "tool": "nothing"} for n in range(30)))
     bad = {"id": "bad", "run": "false", "ensures": {"file": "out.txt", "contains": "good"}}
     run = await engines.submit(
@@ -119,3 +119,19 @@ async def test_a_run_whose_workflow_was_lost_is_started_again(engines, counter, 
         await engines.stop()
         empty.end(signal.SIGKILL, 30)
     assert counter["sent"] == 1
+
+
+async def test_a_lane_that_outlives_its_activity_keeps_its_slot(engines, counter, short_histories):
+    await engines.start(tools=TOOLS, queues=["nodes", "one"], slots={"one": 1})
+    steps = chain({"id": "gate", "wait": {"event": "go"}}, *({"id": f"n{n}", "tool": "nothing"} for n in range(12)))
+    long = counter.node("long", "long", counter.wait_for("go"), queue="one")
+    run = await engines.submit({"nodes": [long, *steps["nodes"]]})
+    await until(lambda: counter["long"])
+    other = await engines.submit(chain(counter.node("other", "other", queue="one")))
+    await engines.client.send(run, "go")
+    await engines.until(run, "n11", "verified")
+    await asyncio.sleep(1.5)  # the old activity learns of its end with its next heartbeat
+    assert counter["other"] == 0
+    counter.times["go"].append(0)
+    assert [(await engines.client.wait(id))["status"] for id in (run, other)] == ["accepted"] * 2
+    assert counter["long"] == 1
