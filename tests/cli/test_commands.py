@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+from functools import partial
 
 FAILING = {"id": "broken", "run": r"printf 'no \033[31m[bold]luck\377\n'; exit 7", "repair": False}
 
@@ -93,7 +94,8 @@ def test_a_terminal_is_drawn_on_and_ctrl_c_leaves_the_run_going(replan, task_fil
     task = task_file({"id": "gate", "wait": {"event": "go"}}, {"id": "ship", "needs": "gate", "approve": "Ship it?"})
     ours, theirs = pty.openpty()
     with open(ours, "rb") as terminal, open(theirs, "wb") as stdout:
-        running = replan.start("run", task, "--id", "gated", stdout=stdout, env={"TERM": "xterm"})
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIGINT as ignored
+        running = replan.start("run", task, "--id", "gated", stdout=stdout, env={"TERM": "xterm"}, preexec_fn=heed)
         assert "after gate" in read_until(terminal, "Ctrl-C detaches")
         running.send_signal(signal.SIGINT)
         assert "replan watch gated" in replan.finish(running, 130).stderr
