@@ -35,8 +35,9 @@ async def digests(database):
     return {digest for (digest,) in await sql(database, "SELECT digest FROM blobs")}
 
 
-async def size(database, tables=metadata.tables):
+async def size(database, without=()):
     """Of the rows, which unlike the files' does not depend on when Postgres last vacuumed."""
+    tables = metadata.tables.keys() - {"workers", *without}  # a worker rewrites its own row meanwhile
     sums = " + ".join(f"(SELECT coalesce(sum(length(t::text)), 0) FROM {name} t)" for name in tables)
     return await database.value(sa.text(f"SELECT {sums}"))
 
@@ -54,7 +55,7 @@ async def test_storage_grows_linearly_and_pruning_leaves_live_runs_and_kept_trai
     for count in (10, 100, 1000):
         assert (await engine.run(writes(count), id=f"plan-{count}"))["status"] == "accepted"
         sizes.append(await size(database))
-        rows.append(await size(database, metadata.tables.keys() - {"blobs"}))
+        rows.append(await size(database, without=["blobs"]))
     small, medium, large = (after - before for before, after in itertools.pairwise(sizes))
     for smaller, larger in itertools.pairwise(after - before for before, after in itertools.pairwise(rows)):
         assert larger < 11 * smaller
