@@ -35,6 +35,14 @@ class NoUsage:
 
 
 @dataclass
+class Confident:
+    """A reply with this log-probability for each token, if the request asks for them."""
+
+    reply: object
+    logprob: float
+
+
+@dataclass
 class Held:
     """A reply that is sent once `release` is set. `arrived` is set when its request has come."""
 
@@ -110,6 +118,12 @@ class ScriptedModel:
     def _completion(self, request, prompt, reply):
         if isinstance(reply, NoUsage):
             return self._completion(request, prompt, reply.reply) | {"usage": None}
+        if isinstance(reply, Confident):
+            body = self._completion(request, prompt, reply.reply)
+            if request.get("logprobs"):
+                token = {"token": "x", "logprob": reply.logprob, "bytes": None, "top_logprobs": []}
+                body["choices"][0]["logprobs"] = {"content": [token] * body["usage"]["completion_tokens"]}
+            return body
         cut_off = isinstance(reply, CutOff)
         text = reply.text if cut_off else reply if isinstance(reply, str) else json.dumps(reply)
         read, written = len(prompt) // 4 + 1, min(len(text) // 4 + 1, request.get("max_tokens", 2**31))

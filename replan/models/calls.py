@@ -18,6 +18,11 @@ class Request(Struct, frozen=True):
     max_tokens: int
     temperature: float | None = None
     seed: int | None = None
+    thinking: int = 0  # tokens to think for, beyond `max_tokens`
+    logprobs: bool = False
+    opening: str = ""  # the reply starts with this, where the model can be made to
+    in_words: str = ""  # added to `user` where it cannot
+    stop: str = ""  # the local model ends its reply once it has written this
 
 
 class Usage(Struct, frozen=True):
@@ -30,7 +35,17 @@ class Reply(Struct, frozen=True):
     text: str
     cut_off: bool
     usage: Usage
+    logprob: float | None = None  # the mean per token, if it was asked for and the server gave it
 
 
 class Unbilled(Fault):
     """A call failed, and the provider surely charged nothing for it."""
+
+
+UNSENT = "The call was cancelled before its turn."
+"""A note on a cancellation. A subclass would not do, as asyncio tests for `CancelledError` by identity."""
+
+
+def is_unbilled(error: BaseException) -> bool:
+    """Whether a call that failed, or was cancelled, surely cost nothing."""
+    return isinstance(error, Unbilled) or UNSENT in getattr(error, "__notes__", ())

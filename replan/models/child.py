@@ -1,22 +1,25 @@
 """The local model's process: `python -m replan.models.child prepare|serve CACHE PARENT_PID`.
 
-It reads requests and writes messages as JSON lines.
+It reads requests and writes messages as JSON lines. An empty line abandons the request in progress.
 """
 
 import ctypes
-import json
 import os
 import shutil
 import signal
 import sys
+import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import msgspec
 from filelock import FileLock
 
-from replan.models.calls import Reply, Request, Usage
+from replan.models.calls import Request
+from replan.models.decoding import AS_IS, complete
 from replan.models.weights import (
     DOWNLOAD_BYTES,
     NAME,
@@ -34,8 +37,6 @@ Say = Callable[[Status | Answer | Failed], None]
 _PR_SET_PDEATHSIG = 1
 _NICENESS = 5
 _OTHERWISE = "or set REPLAN_MODEL to use another model"
-# A grammar with free white space lets a small model write blanks until its tokens run out.
-_ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 def main() -> None:
@@ -118,42 +119,25 @@ def _serve(folder: Path, say: Say) -> None:
     shards = sorted(path.name for path in folder.glob("*.uqff"))
     try:
         which: Any = Which.Plain(str(folder), from_uqff=shards)
-        runner = Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4)
+        with tempfile.NamedTemporaryFile("w", suffix=".jinja") as template:
+            print(AS_IS, end="", file=template, flush=True)
+            runner = Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4, chat_template=template.name)
     except ValueError as error:
         cure = f"Delete {folder} to have it prepared again"
         raise Fault(f"The local model could not be loaded: {error}. {cure}.", curable=False) from error
     say(Status(f"Loaded {NAME}", done=True))
-    for line in sys.stdin.buffer:
-        say(Answer(_complete(runner, msgspec.json.decode(line, type=Request))))
+    lines: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
+    for line in iter(lines.get, b""):
+        if line.strip():
+            say(Answer(complete(runner, msgspec.json.decode(line, type=Request), lambda: not lines.empty())))
 
 
-def _complete(runner: Any, request: Request) -> Reply:
-    from mistralrs import ChatCompletionRequest
-
-    # Without the override, the chat template adds a preamble that has the date in it.
-    messages = [
-        {"role": "system", "content": f"{_plain(request.system)} /no_think /system_override"},
-        {"role": "user", "content": _plain(request.user)},
-    ]
-    call = ChatCompletionRequest(
-        messages=messages,
-        model="default",
-        max_tokens=request.max_tokens,
-        temperature=request.temperature or 0.0,
-        top_p=0.95,
-        enable_thinking=False,
-        grammar=json.dumps(request.schema | {"x-guidance": _ONE_LINE}) if request.schema else None,
-        grammar_type="json_schema" if request.schema else None,
-    )
-    response = runner.send_chat_completion_request(call)
-    choice, used = response.choices[0], response.usage
-    usage = Usage(used.prompt_tokens, used.completion_tokens, 0.0)
-    return Reply(choice.message.content or "", choice.finish_reason == "length", usage)
-
-
-def _plain(text: str) -> str:
-    """Keep a file that holds `<|im_end|>` from ending the turn, since the tokenizer would take it for the real one."""
-    return text.replace("<|im_", "<| im_")
+def _listen(lines: SimpleQueue[bytes]) -> None:
+    with open(0, "rb", closefd=False) as requests:  # Python aborts if it exits while a thread reads `sys.stdin`
+        for line in requests:
+            lines.put(line)
+    lines.put(b"")
 
 
 def _gb(size: int) -> str:

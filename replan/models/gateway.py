@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from replan.models.calls import Progress, Reply, Request, Unbilled, Usage
+from replan.models.calls import Progress, Reply, Request, Unbilled, Usage, is_unbilled
 from replan.models.local import LocalModel
 from replan.models.prices import Prices
 from replan.models.schemas import strict_form
@@ -19,7 +19,7 @@ from replan.runtime.settings import Settings
 if TYPE_CHECKING:
     from replan.models.hosted import HostedModel
 
-__all__ = ["Gateway", "Progress", "Reply", "Request", "Unbilled", "Usage"]
+__all__ = ["Gateway", "Progress", "Reply", "Request", "Unbilled", "Usage", "is_unbilled"]
 
 FRAMING_TOKENS = 512
 """Room for what a provider adds to a prompt: its chat template, and its own words about the schema."""
@@ -50,11 +50,12 @@ class Gateway:
     def most(self, request: Request) -> Usage:
         """The most that the call can cost. No tokenizer makes more than one token of a byte."""
         request = self._outgoing(request)
-        text = request.system + request.user
+        text = request.system + request.user + request.opening
         if request.schema and not self._local:
             text += json.dumps(strict_form(request.schema) or request.schema)
         read = len(text.encode()) + FRAMING_TOKENS
-        return Usage(read, request.max_tokens, 0.0 if self._local else self._prices.most(read, request.max_tokens))
+        written = request.max_tokens + request.thinking
+        return Usage(read, written, 0.0 if self._local else self._prices.most(read, written))
 
     async def ask(self, request: Request) -> Reply:
         """Make one call. The reply's text is safe to store; any failure is a `Fault`."""
@@ -84,7 +85,10 @@ class Gateway:
         return await self._hosted.ask(request)
 
     def _outgoing(self, request: Request) -> Request:
-        return replace(request, system=self._clean(request.system), user=self._clean(request.user))
+        if not self._local:  # most servers refuse, or ignore, a turn that is left open
+            request = replace(request, user="\n".join(filter(None, (request.user, request.in_words))), opening="")
+        system, user, opening = map(self._clean, (request.system, request.user, request.opening))
+        return replace(request, system=system, user=user, opening=opening, in_words="")
 
     def _clean(self, text: str) -> str:
         return self._mask.text(storable(text))

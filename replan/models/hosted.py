@@ -3,13 +3,14 @@
 import asyncio
 import math
 from contextlib import AsyncExitStack
-from typing import Any, Self
+from statistics import fmean
+from typing import Any, Self, cast
 
 import httpx2
 from openai import AsyncOpenAI
 from pydantic_ai import exceptions as errors
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
+from pydantic_ai.messages import ModelRequest, ModelResponse, SystemPromptPart, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.output import OutputObjectDefinition
@@ -21,6 +22,7 @@ from pydantic_ai.settings import ModelSettings
 from replan.models.calls import Reply, Request, Unbilled, Usage
 from replan.models.prices import Prices
 from replan.models.schemas import strict_form
+from replan.models.thinking import thinking_options
 from replan.plans.errors import Fault
 from replan.runtime.settings import Settings
 
@@ -72,15 +74,20 @@ class HostedModel:
             raise _fault(error, self._settings) from error
         used = response.usage
         usage = Usage(used.input_tokens, used.output_tokens, self._prices.of(used))
-        return Reply(response.text or "", response.finish_reason == "length", usage)
+        return Reply(response.text or "", response.finish_reason == "length", usage, _logprob(response))
 
     def _options(self, request: Request) -> ModelSettings:
-        options = ModelSettings(max_tokens=request.max_tokens, max_retries=0, timeout=self._settings.model_timeout)
-        if request.temperature is not None:
+        most = request.max_tokens + request.thinking
+        options: dict[str, Any] = {"max_tokens": most, "max_retries": 0, "timeout": self._settings.model_timeout}
+        if request.thinking:
+            options |= thinking_options(self._model, request)
+        if request.logprobs and self._model.system == "openai":
+            options["openai_logprobs"] = True
+        if request.temperature is not None and "anthropic_thinking" not in options:
             options["temperature"] = request.temperature
         if request.seed is not None:
             options["seed"] = request.seed
-        return options
+        return cast(ModelSettings, options)
 
     def _output(self, request: Request) -> ModelRequestParameters:
         """Have the provider enforce the schema where it can, and otherwise put the schema in the prompt."""
@@ -92,6 +99,15 @@ class HostedModel:
             return ModelRequestParameters(output_mode="native", output_object=definition)
         definition = OutputObjectDefinition(request.schema, name="reply", strict=False)
         return ModelRequestParameters(output_mode="prompted", output_object=definition)
+
+
+def _logprob(response: ModelResponse) -> float | None:
+    """Chat Completions gives them for the response, and OpenAI's Responses for each part."""
+    details = [each.provider_details or {} for each in (response, *response.parts)]
+    if (mean := details[0].get("avg_logprobs")) is None:  # Google's
+        tokens = [token["logprob"] for each in details for token in each.get("logprobs", ())]
+        mean = fmean(tokens) if tokens else None
+    return mean if mean is not None and math.isfinite(mean) else None
 
 
 def _build(settings: Settings) -> Model:

@@ -12,11 +12,14 @@ from typing import Any
 import msgspec
 import structlog
 
-from replan.models.calls import Progress, Reply, Request, Unbilled
+from replan.models.calls import UNSENT, Progress, Reply, Request, Unbilled
 from replan.models.weights import NAME, Answer, Failed, Status, prepared
 from replan.plans.errors import Fault
 
 log = structlog.get_logger()
+
+GRACE = 10.0
+"""Seconds to wait for an abandoned call, which cannot end while its prompt is being read. A reload takes as long."""
 
 
 class LocalModel:
@@ -44,16 +47,19 @@ class LocalModel:
         return loading.result()
 
     async def ask(self, request: Request, timeout: float) -> Reply:
-        """The time limit starts with this call's turn."""
-        async with self._turn:
-            child = await self.ready()
-            try:
-                async with asyncio.timeout(timeout):
-                    child.send(request)
-                    answer: Answer = await child.receive(Answer)
-            except TimeoutError:
-                raise Fault(f"The local model did not answer within {timeout:g} s (REPLAN_MODEL_TIMEOUT).") from None
-        return answer.reply
+        """The time limit starts with this call's turn. Cancelled before then, it is `is_unbilled`."""
+        sent = False
+        try:
+            async with self._turn:
+                if self._child:
+                    await self._child.catch_up()
+                child = await self.ready()
+                sent = True
+                return await child.ask(request, timeout)
+        except asyncio.CancelledError as cancellation:
+            if not sent:
+                cancellation.add_note(UNSENT)
+            raise
 
     async def close(self) -> None:
         if self._loading:
@@ -82,7 +88,9 @@ class LocalModel:
 
 
 class _Child:
-    """A process that speaks JSON lines. An interrupted exchange ends it, so no answer goes to the wrong call."""
+    """A process that speaks JSON lines."""
+
+    _owes = False  # an answer
 
     async def spawn(self, job: str, cache: Path) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
@@ -98,9 +106,30 @@ class _Child:
     def alive(self) -> bool:
         return self._process.returncode is None and not self._stderr.closed
 
-    def send(self, request: Request) -> None:
+    async def ask(self, request: Request, timeout: float) -> Reply:
         assert self._process.stdin
         self._process.stdin.write(msgspec.json.encode(request) + b"\n")
+        self._owes = True
+        try:
+            async with asyncio.timeout(timeout):
+                answer: Answer = await self.receive(Answer)
+        except TimeoutError:
+            await self.stop()
+            raise Fault(f"The local model did not answer within {timeout:g} s (REPLAN_MODEL_TIMEOUT).") from None
+        except asyncio.CancelledError:
+            if self.alive:
+                self._process.stdin.write(b"\n")
+            raise
+        return answer.reply
+
+    async def catch_up(self) -> None:
+        """Drop an abandoned call's answer, so that it cannot go to the next call."""
+        if self._owes and self.alive:
+            try:
+                async with asyncio.timeout(GRACE):
+                    await self.receive(Answer)
+            except (TimeoutError, Fault):
+                await self.stop()
 
     async def receive(self, expected: Any) -> Any:
         assert self._process.stdout
@@ -111,9 +140,11 @@ class _Child:
             message = msgspec.json.decode(line, type=expected | Failed)
             if isinstance(message, Failed):
                 raise Unbilled(message.text, curable=message.curable)
-        except BaseException:
-            await self.stop()
+        except BaseException as error:
+            if not (self._owes and isinstance(error, asyncio.CancelledError)):
+                await self.stop()
             raise
+        self._owes = False
         return message
 
     async def stop(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from replan.models.calls import Request
 from replan.models.excerpts import MAX_NAMED, excerpt, listing, named_files
+from replan.models.fences import fenced
 from replan.models.schemas import MAX_OFFERED, on_offer, owed, reply_schema
 from replan.plans.brief import Brief
 from replan.plans.task import Check, Node
@@ -208,7 +209,4 @@ def _json(value: object, limit: int) -> str:
 
 
 def _fenced(text: str) -> str:
-    """A fence that the text cannot close."""
-    text = _COLOUR.sub("", text)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return fenced(_COLOUR.sub("", text))

@@ -1,4 +1,4 @@
-"""The log of a search: what was asked for, and how far each candidate got. It is stored, and is a strategy's only state.
+"""The log of a search: what was asked for, and how far each candidate got. It is a strategy's only state.
 
     pending -> ready -> passed -> certified
        |         |        `-> sealed
@@ -49,6 +49,7 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     thinking: int = 0  # tokens that the model may think for
     step_tokens: int = 0  # if set, the reply's cap; a reply cut off by it is `partial`, and one that ends is whole
     seed: int = 0
+    logprobs: bool = False  # asked for only where they are used, as some servers refuse the request
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):

@@ -65,7 +65,7 @@ class Strategy(Limits, frozen=True, kw_only=True):
             return []
         asks = [ask for ask in self.propose(history) if depth_of(ask, history) <= self.max_depth][:room]
         return [
-            replace(ask, seed=Random(f"{self.seed}/{number}").getrandbits(31))
+            replace(ask, seed=Random(f"{self.seed}/{number}").getrandbits(31), logprobs="logprob" in self.rankers)
             for number, ask in enumerate(asks, len(history))
         ]
 

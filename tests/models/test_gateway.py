@@ -12,7 +12,7 @@ from replan.plans.errors import Fault
 from replan.plans.task import Allow
 from replan.runtime.settings import Settings
 from tests.models.briefs import brief
-from tests.scripted import CutOff, HangUp, Held, HttpError, NoUsage, ScriptedModel
+from tests.scripted import Confident, CutOff, HangUp, Held, HttpError, NoUsage, ScriptedModel
 
 KEY = "sk-test-0123456789"
 HELLO = Request("Be brief.", "Hello", None, 100)
@@ -54,6 +54,27 @@ async def test_usage_is_what_the_server_billed_and_within_the_bound(model, conne
     assert most.usd > reply.usage.usd
     assert most.input_tokens > len(model.prompts[0].encode())
     assert model.requests[0]["max_tokens"] == most.output_tokens == 100
+
+
+async def test_log_probabilities_are_asked_for_only_when_wanted_and_may_be_missing(model, connect):
+    gateway, wanted = connect(), Request("", "Hello", None, 100, logprobs=True)
+    model.script(Confident("hello there", -0.25), Confident("hello there", -0.25), "hello there")
+    assert [(await gateway.ask(request)).logprob for request in (wanted, HELLO, wanted)] == [-0.25, None, None]
+    assert "logprobs" not in model.requests[1] and not any("n" in request for request in model.requests)
+
+
+async def test_thinking_reaches_a_model_of_unknown_name_and_is_reserved_for(model, connect):
+    gateway, request = connect(), Request("", "Hello", None, 100, thinking=4000)
+    await gateway.ask(request)
+    assert model.requests[0]["reasoning_effort"] == "medium"
+    assert model.requests[0]["max_tokens"] == gateway.most(request).output_tokens == 4100
+
+
+async def test_a_server_is_told_an_opening_in_words(model, connect):
+    model.script("anything")
+    reply = await connect().ask(Request("", "Hello", None, 100, opening="def ", in_words="Begin with def."))
+    assert model.requests[0]["messages"][-1] == {"role": "user", "content": "Hello\nBegin with def."}
+    assert reply.text == "anything"
 
 
 async def test_a_server_that_omits_usage_is_charged_the_bound(model, connect):

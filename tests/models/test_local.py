@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from replan.models.gateway import Gateway, Request, Usage
+from replan.models.gateway import Gateway, Request, Usage, is_unbilled
 from replan.models.weights import REPOSITORY, prepared
 from replan.plans.errors import Fault
 from replan.runtime.settings import Settings
@@ -123,7 +123,45 @@ async def test_it_is_started_again_after_a_crash_or_a_stall(start, weights, prom
     assert (await ask(gateway, "again"))["prompt"] == "again"
 
 
-async def test_a_cancelled_call_does_not_hold_up_the_next(start, weights):
+async def test_a_reply_is_forced_to_start_with_its_opening_after_a_bounded_thought(start, weights):
+    request = Request("", "hello", None, 10, thinking=3, logprobs=True, opening="def ", in_words="Begin with def.")
+    reply = await start().ask(request)
+    said = json.loads(reply.text.removeprefix("def "))
+    assert reply.text.startswith("def ") and said["prompt"] == "hello"
+    assert said["begun"] == "<|im_start|>assistant\n<think>\nLet me see.\n</think>\ndef "
+    assert (reply.usage, reply.logprob, reply.cut_off) == (Usage(4, 3 + 7, 0), -0.5, False)
+
+
+async def test_a_reply_ends_at_its_stop_and_is_cut_off_only_at_its_cap(start, weights):
+    gateway = start()
+    stopped = await gateway.ask(Request("", "ramble", None, 1000, stop="2 3"))
+    assert (stopped.text, stopped.cut_off, stopped.usage.output_tokens, stopped.logprob) == ("0 1 2 3", False, 4, None)
+    assert (await gateway.ask(Request("", "ramble", None, 3, stop="2 3"))).cut_off
+
+
+async def test_cancelling_keeps_the_model_loaded_and_a_waiting_call_costs_nothing(start, weights):
+    gateway = start()
+    before = await ask(gateway)
+    errors = []
+
+    async def ramble():
+        try:
+            await gateway.ask(Request("", "ramble", None, 100_000))
+        except asyncio.CancelledError as error:
+            errors.append(error)
+
+    calls = [asyncio.create_task(ramble()) for _ in range(2)]
+    await asyncio.sleep(0.1)
+    for call in reversed(calls):
+        call.cancel()
+        await call
+    assert [is_unbilled(error) for error in errors] == [True, False]
+    after = await ask(gateway, "next")
+    assert (after["prompt"], after["pid"]) == ("next", before["pid"])
+
+
+async def test_a_cancelled_call_that_does_not_end_holds_up_the_next_only_briefly(start, weights, monkeypatch):
+    monkeypatch.setattr("replan.models.local.GRACE", 0.1)
     gateway = start()
     await ask(gateway)
     with pytest.raises(TimeoutError):

@@ -25,12 +25,29 @@ class Runner:
         elif not which.shards:
             raise ValueError("no weights")
 
+    def tokenize_text(self, text, add_special_tokens, enable_thinking):
+        return text.split()
+
     def send_chat_completion_request(self, request):
-        prompt = request.messages[-1]["content"]
+        turns = request.messages[0]["content"].split("<|im_end|>\n")
+        prompt = turns[1].removeprefix("<|im_start|>user\n")
         if prompt == "crash":
             os._exit(3)
         if prompt == "stall":
             time.sleep(60)
-        text = json.dumps({"pid": os.getpid(), "nice": os.nice(0), "prompt": prompt})
-        choice = Record(message=Record(content=text), finish_reason="stop")
-        return Record(choices=[choice], usage=Record(prompt_tokens=5, completion_tokens=7))
+        if prompt == "ramble":
+            for number in range(request.max_tokens):
+                time.sleep(0.01)
+                yield chunk(f"{number} ", request, "length" if number + 1 == request.max_tokens else None)
+            return
+        if not turns[2].count("</think>"):
+            yield chunk("Let me see.", request, "length", Record(prompt_tokens=4, completion_tokens=3))
+            return
+        text = json.dumps({"pid": os.getpid(), "nice": os.nice(0), "prompt": prompt, "begun": turns[2]})
+        yield chunk(text, request, "stop", Record(prompt_tokens=5, completion_tokens=7))
+
+
+def chunk(text, request, finish_reason, usage=None):
+    logprobs = Record(logprob=-0.5) if getattr(request, "logprobs", False) else None
+    choice = Record(delta=Record(content=text), finish_reason=finish_reason, logprobs=logprobs)
+    return Record(choices=[choice], usage=usage)
