@@ -15,7 +15,7 @@ from replan.plans.records import Json
 from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT, INVARIANTS, Check, Node
 from replan.plans.text import canonical, digest
-from replan.plans.validation import MAX_ID, order
+from replan.plans.validation import MAX_ID
 
 _CONCATENATE = """\
 joined() {
@@ -74,13 +74,15 @@ class _Writer:
     def _parents_first(self) -> list[str]:
         """In the author's order, with bridges and copies just before the node that they lead to."""
         run, placed = self._run, dict[str, None]()
-        rank = {id: index for index, id in enumerate(order({id: run.definitions[id].needs for id in run.nodes}))}
-
-        def unplaced(id: str) -> list[str]:
-            return [need for need in run.definitions[id].needs if need not in placed]
-
         for id in [*run.in_order(id for id in run.nodes if id != ACCEPT), ACCEPT]:
-            placed |= dict.fromkeys([*sorted(walk(id, unplaced), key=rank.__getitem__), id])
+            path = [(id, iter(run.definitions[id].needs))]
+            while path:
+                node, needs = path[-1]
+                if need := next((need for need in needs if need not in placed), None):
+                    path.append((need, iter(run.definitions[need].needs)))
+                else:
+                    placed[node] = None
+                    path.pop()
         return list(placed)
 
     def _is_skipped(self, id: str) -> bool:
