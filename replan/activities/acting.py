@@ -19,6 +19,7 @@ _NOTES = 1000
 class Acted(Struct, frozen=True):
     finding: Finding
     delta: Delta  # means nothing if the finding has a problem
+    forbidden: bool = False  # the problem is that a model may not leave such a delta
 
 
 def _tool_outputs(node: Node, value: object) -> Json:
@@ -92,7 +93,7 @@ async def act(step: Step, node: Node, scene: Scene) -> Acted:
     if work.author == "model":
         assert work.permissions and work.mending
         if refusal := work.permissions.refuse(changes, work.mending, programs=step.bench.programs):
-            return replace(acted, finding=replace(acted.finding, problem=refusal))
+            return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
     tree = await trees.rebase(seen, acted.delta.tree, view)
     if seen is not view:
         changes = await trees.diff(view, tree)

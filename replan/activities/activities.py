@@ -23,10 +23,12 @@ from replan.activities.admission import admit
 from replan.activities.context import Bench
 from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Elsewhere, Lane
+from replan.activities.search_buying import Purchase
 from replan.plans import lanes, loading, waits
 from replan.plans.errors import Fault, Refused
 from replan.plans.records import ENDED, Json
 from replan.plans.run import Run
+from replan.plans.search_calls import Order
 from replan.plans.summary import summarize
 from replan.plans.text import canonical
 from replan.plans.values import bind_params
@@ -68,6 +70,7 @@ class Activities:
         self.delivery = Delivery(bench.store, temporal)
         self._bench, self._store, self._worker = bench, bench.store, this_process()
         self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
+        self._purchases: dict[Order, tuple[Purchase, asyncio.Task[bool]]] = {}
         self._reported: dict[str, int] = {}  # run to the highest ticket that a reply of this worker has covered
         self._errands: set[asyncio.Task[Any]] = set()
         self._has_lanes = asyncio.Event()
@@ -101,6 +104,24 @@ class Activities:
             if (details := activity.cancellation_details()) and details.not_found:
                 self._errand(self.delivery.revive(id))  # the workflow may have been terminated
             raise
+
+    @activity.defn(name=messages.CALL)
+    async def call(self, run: str, key: str, tries: int) -> None:
+        """Make a model call that a search has ordered. One that it has not is never made."""
+        await self._attend(self._purchase(Order(run, key, tries)))
+
+    async def _purchase(self, order: Order) -> None:
+        if order not in self._purchases:
+            purchase = Purchase(self._bench, self._worker, order)
+            task = self._errand(purchase.work())
+            task.add_done_callback(lambda _: self._purchases.pop(order))
+            self._purchases[order] = purchase, task
+            self._has_lanes.set()
+        if not await asyncio.shield(self._purchases[order][1]):
+            raise Elsewhere("The call waits for others to settle the budget, or another worker is making it.")
+
+    def _at_work(self) -> list[tuple[Lane | Purchase, asyncio.Task[Any]]]:
+        return [*self._lanes.values(), *self._purchases.values()]
 
     async def _guarded(self, work: Awaitable[Progress], lane: Lane | None = None) -> Progress:
         """Knowing the id of a finished run is not enough to read its summary. One that worked on the run may."""
@@ -206,11 +227,11 @@ class Activities:
         while True:
             await self._has_lanes.wait()
             await asyncio.sleep(BEAT)
-            by_run: dict[str, list[Lane]] = {}
-            for lane, _ in self._lanes.values():
+            by_run: dict[str, list[Lane | Purchase]] = {}
+            for lane, _ in self._at_work():
                 if lane.has_claim:
                     by_run.setdefault(lane.run, []).append(lane)
-            if not self._lanes:
+            if not self._at_work():
                 self._has_lanes.clear()
             holding = {id: {str(lane.ticket): lane.report for lane in held} for id, held in by_run.items()}
             try:
@@ -223,7 +244,7 @@ class Activities:
                 if behind := [lane for lane in by_run[id] if lane.checked != seq]:
                     self._errand(self._stop_stale(id, behind))
 
-    async def _stop_stale(self, id: str, held: list[Lane]) -> None:
+    async def _stop_stale(self, id: str, held: list[Lane | Purchase]) -> None:
         await asyncio.gather(*(self._store.journal.read(id, lane.stop_stale) for lane in held))
 
     async def drain(self, seconds: float) -> None:
@@ -234,8 +255,8 @@ class Activities:
                 task.cancel()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._lanes:
-                    await asyncio.wait([task for _, task in self._lanes.values()])
+                while at_work := self._at_work():
+                    await asyncio.wait([task for _, task in at_work])
         for task in self._errands:
             task.cancel()
         if self._errands:

@@ -1,8 +1,10 @@
 """What a worker has for one step of one node."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
+
+from temporalio.client import Client
 
 from replan.activities.store import Store
 from replan.checks.checker import Checker
@@ -14,6 +16,7 @@ from replan.plans.files import Tree
 from replan.plans.permissions import Permissions
 from replan.plans.records import Author, Failure, Json
 from replan.plans.run import Run
+from replan.search.strategy import Strategy
 
 T = TypeVar("T")
 Outcome = Callable[[Run], object]
@@ -29,6 +32,8 @@ class Bench:
     checker: Checker
     gateway: Gateway
     programs: frozenset[str]  # on the sandbox's own PATH
+    temporal: Client
+    strategies: Mapping[str, type[Strategy]]
 
 
 @dataclass(slots=True)

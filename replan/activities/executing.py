@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from replan.activities import searching
 from replan.activities.acting import Acted, act
 from replan.activities.context import Outcome, Step
 from replan.checks.checker import by_machine
@@ -129,6 +130,8 @@ async def attempt(step: Step) -> Outcome | None:
     if node.id == ACCEPT and (broken := await _broken_invariant(step, view, evidence)):
         return failed(broken)
 
+    if node.generate:
+        return await searching.generate(step, view, evidence)
     if node.outside:
         acted = await _effect(step, scene, intended)
     else:

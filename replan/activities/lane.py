@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from replan.activities import asking, executing
+from replan.activities import asking, executing, searching
 from replan.activities.context import Bench, Outcome, Step
 from replan.models.gateway import Unbilled
 from replan.plans import interruptions, lanes
@@ -32,12 +32,18 @@ _LOOK_SECONDS, _LOOKS = 0.3, 5
 """A silent holder is looked at this often before it is taken for dead."""
 _UNEXPECTED_TRIES = 3
 
+
+def _ask(step: Step) -> Awaitable[Outcome | None]:
+    mending = step.work.mending
+    return searching.mend(step) if mending and mending.search else asking.ask(step)
+
+
 _STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
     "run": executing.attempt,
     "diagnose": executing.diagnose,
     "reconcile": executing.reconcile,
     "undo": executing.undo,
-    "ask": asking.ask,
+    "ask": _ask,
     "probe": asking.probe,
 }
 

@@ -37,6 +37,14 @@ def _what(event: Json) -> str | None:
             return f"the model gave up: {event['reason']}"
         case ["reply", "refused"]:
             return f"the model's reply was refused: {event['why']}"
+        case ["search", "started"]:
+            return f"searching for a {event['want']} ({event['strategy']})"
+        case ["search", "candidate"] if "why" in event:
+            return f"candidate {event['number']} stopped at {event['status']}: {event['why']}"
+        case ["search", "noted"]:
+            return str(event["note"])
+        case ["search", "stopped"]:
+            return f"search stopped after {words.count(event['candidates'], 'candidate')}: {event['reason']}"
         case ["plan", "revised"]:
             return f"revision {event['revision']['number']} adds {words.some(event['revision']['added'])}"
         case ["plan", "expanded"]:

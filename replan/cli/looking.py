@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from replan.cli import escalations, summary, words
+from replan.cli import escalations, searching, summary, words
 from replan.cli.connection import connected
 from replan.cli.options import AsJson, NodeId, RunId
 from replan.cli.output import Line, report, say, write, write_bytes, write_json
@@ -48,12 +48,14 @@ async def show(
 async def logs(run: RunId, node: NodeId, /, *, json: AsJson = False) -> None:
     async with connected() as client:
         entries = await client.logs(run, node, errors="backslashreplace" if json else "surrogateescape")
+        nodes = [] if json else [each for each in (await client.show(run))["nodes"] if each["id"] == node]
     if json:
         return write_json(entries)
     for entry in entries:
         write([[(f"== {words.moment(entry['at'])} {words.flat(entry['title'], 1000)}", "bold")]])
         ending = "\n" if entry["text"] and not entry["text"].endswith("\n") else ""
         write_bytes((entry["text"] + ending).encode(errors="surrogateescape"))
+    write(words.section("Search", searching.trees(nodes)))
     if not entries:
         say(f'No attempt of "{node}" has ended yet.')
     return None

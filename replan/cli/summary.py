@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from replan.cli import escalations, plan, words
+from replan.cli import escalations, plan, searching, words
 from replan.cli.output import Line
 from replan.plans.records import ENDED, Json
 
@@ -43,6 +43,7 @@ def describe(summary: Json, *, every_node: bool = False) -> list[Line]:
         *plan.rows(shown, live=summary["status"] not in ENDED),
         *plan.counts(nodes, len(shown)),
         *words.section("Revisions", _revisions(summary)),
+        *words.section("Searches", searching.trees(shown, most=None if every_node else _ROWS)),
         *words.section("Written by the model", _written_by("model", summary)),
         *words.section("Written by an operator", _written_by("operator", summary)),
         *words.section("Skipped", words.prose(words.some(summary["skipped"], _ROWS), "  ")),

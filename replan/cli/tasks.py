@@ -2,6 +2,7 @@
 
 from json import dumps
 
+from replan.activities import search_strategies
 from replan.cli import words
 from replan.cli.options import AsJson, Params, TaskFile, params_of
 from replan.cli.output import report, write_json
@@ -9,11 +10,14 @@ from replan.client.tasks import read_task
 from replan.plans.errors import Refused
 from replan.plans.loading import json_schema
 from replan.plans.values import bind_params
+from replan.runtime.settings import load_settings
 
 
 def check(task: TaskFile, /, *, param: Params = None, json: AsJson = False) -> None:
     try:
         valid, _ = read_task(task)
+        modules = load_settings().tools if search_strategies.has_users_own(valid) else ()
+        search_strategies.check(valid, search_strategies.of_modules(modules))
         if param:
             bind_params(valid, params_of(param), text=True)
     except Refused as refusal:

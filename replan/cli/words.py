@@ -16,6 +16,7 @@ _STYLES = {
     **dict.fromkeys(("failed", "cancelled"), "red"),
     "pending": "dim",
 }
+SEARCH_METERS = (("verifier_tokens", "verifier token"), ("sandbox_runs", "sandbox run"), ("sealed_runs", "sealed run"))
 
 
 def state(name: str, text: str | None = None) -> Part:
@@ -69,6 +70,8 @@ def action(given: dict[str, Any] | None) -> str:
             return "no action"
         case {"run": str(script)}:
             return f"run: {script}"
+        case {"generate": str(path)}:
+            return f"generate: {path}"
         case {"write": str(path)}:
             return f"write: {path}\n{given.get('text', '')}"
     return as_json(given)
@@ -80,9 +83,13 @@ def spend(spent: dict[str, Any]) -> str:
         return ", ".join([*counted, "no model calls"])
     tokens = f"{spent['input_tokens']:,} tokens in, {spent['output_tokens']:,} out"
     lost = [f"up to {spent['lost_tokens']:,} more in lost calls"] if spent["lost_tokens"] else []
-    usd = spent["usd"]
-    price = "price unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
-    return ", ".join([*counted, count(spent["model_calls"], "model call"), tokens, *lost, price])
+    searched = [count(spent[name], noun) for name, noun in SEARCH_METERS if spent.get(name)]
+    calls = count(spent["model_calls"], "model call")
+    return ", ".join([*counted, calls, tokens, *lost, *searched, price(spent["usd"])])
+
+
+def price(usd: float | None) -> str:
+    return "price unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
 
 
 def block(text: str, indent: str, style: str = "", *, last: int | None = None) -> list[Line]:

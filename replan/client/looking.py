@@ -12,11 +12,13 @@ from replan.plans.errors import Refused
 from replan.plans.fields import suggestion
 from replan.plans.records import ENDED, Json, Status
 from replan.plans.run import Run
+from replan.plans.search_summary import every_candidate
 from replan.plans.summary import escalation_summary, summarize
 from replan.storage import queries, workers
 
 AT_REST: tuple[Status, ...] = (*ENDED, "waiting")
 _QUICKEST, _SLOWEST = 0.005, 0.2
+_BLOBS = ("text", "prompt", "log")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,13 @@ def _logs_in(event: Json) -> list[tuple[str, str | None]]:
             return [(f"probe `{event['command']}`", event.get("log"))]
         case "node.undo_ended":
             return [("undo", event.get("log"))]
-        case "model.answered":
+        case "search.candidate" if "why" in event or event["status"] in ("certified", "partial"):
+            title = f"candidate {event['number']}"
+            fate = f"{title} stopped at {event['status']}: {event['why']}" if "why" in event else None
+            return [(f"{title}: {event['status']}", event.get("text")), *([(fate, event.get("log"))] if fate else [])]
+        case "search.stopped":
+            return [(f"the search stopped: {event['reason']}", None)]
+        case "model.answered" if "reply" in event:
             return [("the model's reply", event.get("reply"))]
         case "reply.refused":
             return [(f"the reply was refused: {event['why']}", None)]
@@ -82,6 +90,24 @@ class Looking(Base):
                 text = (await self.store.blobs.load(digest)).decode(errors=errors) if digest else ""
                 logs.append({"at": event["at"], "title": title, "text": text})
         return logs
+
+    async def candidates(self, run: str, node: str) -> list[Json]:
+        """Every candidate of a node's searches, with its text, its prompt, its scores and the gate that stopped it."""
+
+        def look(state: Run) -> list[Json]:
+            found = every_candidate(state, node)
+            if not found and node not in state.nodes:
+                raise Refused(f'Run {run} has no node "{node}".{suggestion(node, state.nodes)}')
+            return found
+
+        found = await self._read(run, look)
+        blobs = await self.store.blobs.get({each[key] for each in found for key in _BLOBS if each[key]})
+        for each in found:
+            each.update({key: blobs[each[key]].decode(errors="backslashreplace") for key in _BLOBS if each[key]})
+            if each["prompt"]:
+                request = msgspec.json.decode(each["prompt"])
+                each["prompt"] = {"system": request["system"], "user": request["user"]}
+        return found
 
     async def wait(self, run: str) -> Json:
         """The summary, once the run has ended or waits for an operator."""

@@ -69,6 +69,7 @@ class SyncClient:
     inbox = _blocking(Client.inbox)
     events = _blocking(Client.events)
     logs = _blocking(Client.logs)
+    candidates = _blocking(Client.candidates)
     diff = _blocking(Client.diff)
     export = _blocking(Client.export)
     apply = _blocking(Client.apply)

@@ -40,7 +40,9 @@ class Recipe(Struct, frozen=True):
 
 def _plain(node: Node) -> Json:
     """What is only about mending goes, as no model will see the node."""
-    return {key: value for key, value in node.plain().items() if key not in ("repair", "replaceable", "budget")}
+    return {
+        key: value for key, value in node.plain().items() if key not in ("repair", "replaceable", "budget", "search")
+    }
 
 
 class _Writer:
@@ -97,7 +99,8 @@ class _Writer:
 
     def _is_unmended(self, copy: str) -> bool:
         run = self._run
-        return not (self._is_skipped(copy) or run.nodes[copy].action or run.bridges.get(copy))
+        is_its_own = run.nodes[copy].action or run.planned(copy).generate
+        return not (self._is_skipped(copy) or is_its_own or run.bridges.get(copy))
 
     def _is_whole(self, loop: str) -> bool:
         copies = expansion.copies(self._run, loop)
@@ -167,7 +170,7 @@ class _Writer:
         parts = [self._names[copy] for copy in expansion.copies(run, loop) if copy in self._groups]
         plain: Json = {"id": loop, "goal": node.goal, "needs": [*self._needs(loop), *self._after_lister(loop)]}
         if node.outputs:
-            inputs, lines = {}, []
+            inputs, lines = dict[str, str](), []
             for number, name in enumerate(node.outputs):
                 wiring = {f"list{number}_{index}": f"{part}.{name}" for index, part in enumerate(parts)}
                 lists = "".join(f' "${{INPUT_{each.upper()}:?}}"' for each in wiring)
@@ -222,12 +225,16 @@ class _Writer:
     def _as_it_ran(self, id: str, node: Node) -> tuple[Json, list[str]]:
         """In a task file every node is the author's, so what bound a model's work has to be spelled out."""
         run, author, comments = self._run, self._run.author(id), []
+        if node.generate and (delta := run.nodes[id].delta):
+            node = node.with_action({"write": node.generate, "text": delta.written})
         if node.kind != "run":
             node = node.model_copy(update={"ensures": [check for check in node.ensures if check.exit is None]})
         if run.definitions[id].author == "model":
             comments.append(f"A model wrote this node. {self._reasons.get(id, '')}")
             if run.task.private:
                 node = _without_commands_in_checks(node)
+        elif run.node(id).generate:
+            comments.append("A model wrote this file, and a search chose it.")
         elif author != "user":
             who = "A model" if author == "model" else "An operator"
             comments.append(f"{who} wrote this action, in place of {canonical(run.planned(id).action).decode()}")

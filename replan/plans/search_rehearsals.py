@@ -1,4 +1,4 @@
-"""What has to run, on throwaway layers, to try a repair or a bridge that a search has bought. No outside effect does."""
+"""What has to run, on throwaway layers, to try a repair or a bridge that a search has bought. No effect does."""
 
 from msgspec import Struct
 
@@ -28,7 +28,7 @@ class Rehearsal(Struct, frozen=True):
     parts: list[Part]  # parents first
     values: Json  # of the `node.output` that they take from verified nodes
     given: Json
-    form: str  # the same for proposals that differ only in ids, prose and idle white space
+    form: str | None = None  # the same for proposals that differ only in ids, prose and idle white space
 
 
 def _failed_part(run: Run, prepared: splice.Splice) -> Part:

@@ -102,14 +102,18 @@ def order(run: Run, claim: Claim, key: str, call: Call) -> Order | None:
     return search_calls.place(run, key, call) if is_out or attempts.may_start(run) else None
 
 
-def spend(run: Run, claim: Claim, amounts: Amounts) -> Stop | None:
+def spend(run: Run, claim: Claim, number: int, amounts: Amounts) -> Stop | None:
     """Charge for checks before they run."""
     id = check(run, claim)
     for name, amount in amounts.items():
         if amount > budgets.left(run, id, name):
             return _out_of(name)
     budgets.charge(run, id, **amounts)
-    run.emit("search.charged", id, **amounts)
+    key = candidate_key(_search(run, id).id, number)
+    entry = run.candidates[key].entry
+    entry = entry | {"sandbox_runs": entry.get("sandbox_runs", 0) + int(amounts["sandbox_runs"])}
+    run.candidates.put(key, replace(run.candidates[key], entry=entry))
+    run.emit("search.charged", id, number=number, **amounts)
     return None
 
 

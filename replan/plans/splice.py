@@ -1,6 +1,7 @@
 """Putting a bridge into the plan. `prepare` checks it whole and changes nothing; `commit` cannot fail."""
 
 from collections.abc import Iterable
+from itertools import count
 
 from msgspec import Struct
 
@@ -72,6 +73,25 @@ def _replaced(run: Run, failed: str, names: Iterable[str], below: set[str]) -> t
         else:
             raise Refused(f'`replaces` names "{name}", which is the author\'s and must stay. Leave it out.')
     return removed, emptied
+
+
+def _named_apart(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> list[Node]:
+    """Number an id that a bridge to another node has taken. The model was not told of it, so it is no mistake."""
+    used, names = {node.id for node in nodes}, dict[str, str]()
+    for node in nodes:
+        owner = run.definitions[node.id].serves if node.id in run.nodes and node.id not in removed else None
+        if owner and owner != (run.definitions[failed].serves or failed):
+            free = (name for n in count(2) if (name := f"{node.id}-{n}") not in used and name not in run.nodes)
+            names[node.id] = next(free)
+            used.add(names[node.id])
+
+    def renamed(node: Node) -> Node:
+        wiring = {name: source(reference) for name, reference in node.inputs.items()}
+        inputs = {name: f"{names.get(giver, giver)}.{output}" for name, (giver, output) in wiring.items()}
+        needs = [names.get(need, need) for need in node.needs]
+        return node.model_copy(update={"id": names.get(node.id, node.id), "needs": needs, "inputs": inputs})
+
+    return list(map(renamed, nodes)) if names else nodes
 
 
 def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dict[str, Node]:
@@ -148,7 +168,7 @@ def _relying(run: Run, failed: str, removed: list[str]) -> list[str]:
 def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
     below = set(run.descendants(failed))
     removed, emptied = _replaced(run, failed, bridge.replaces, below)
-    placed = _placed(run, failed, bridge.nodes, removed)
+    placed = _placed(run, failed, _named_apart(run, failed, bridge.nodes, removed), removed)
     needed = {need for node in placed.values() for need in node.needs}
     last = [id for id in placed if id not in needed]
 

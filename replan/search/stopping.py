@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from replan.search.candidates import OPEN, History, is_settled, winner
+from replan.search.candidates import OPEN, History, having, is_settled, winner
 from replan.search.ranking import progress
 
 MOST = 1000
@@ -52,8 +52,8 @@ def stop(history: History, limits: Limits, elapsed: float) -> Reason | None:
             return reason
     if winner(history):
         return "certified"
-    if remaining(history, limits).get("max_sandbox_runs") == 0:  # nothing more can be checked
-        return "max_sandbox_runs"
+    if remaining(history, limits).get("max_sandbox_runs") == 0 and not having(history, "passed"):
+        return "max_sandbox_runs"  # one that has passed may need no other sandbox, so the loop decides about it
     return exhausted(history, limits) if is_settled(history) else None
 
 

@@ -140,6 +140,10 @@ workers = sa.Table(
 
 tools = sa.Table("tools", metadata, sa.Column("name", Name, primary_key=True), sa.Column("data", JSONB, nullable=False))
 
+strategies = sa.Table(
+    "strategies", metadata, sa.Column("name", Name, primary_key=True), sa.Column("data", JSONB, nullable=False)
+)
+
 stored_tasks = sa.Table(
     "stored_tasks", metadata, sa.Column("digest", Name, primary_key=True), _now("stored_at"), _held_at()
 )

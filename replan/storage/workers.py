@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from replan.plans.records import Json, ToolSpec
 from replan.storage.database import Database
-from replan.storage.schema import tools, workers
+from replan.storage.schema import strategies, tools, workers
 
 Holding = Mapping[str, Mapping[str, Json]]
 """Run to ticket to what a worker reports of its work on it."""
@@ -33,12 +33,25 @@ async def held(database: Database, run: str) -> dict[str, dict[str, Json]]:
     return dict(await database.rows(query.where(workers.c.seen_at > sa.func.now() - SILENCE)))
 
 
-async def publish_tools(database: Database, catalog: Mapping[str, ToolSpec]) -> None:
+async def _publish(database: Database, table: sa.Table, catalog: Mapping[str, object]) -> None:
     if catalog:
-        put = insert(tools).values(
+        put = insert(table).values(
             [{"name": name, "data": msgspec.to_builtins(catalog[name])} for name in sorted(catalog)]
         )
         await database.rows(put.on_conflict_do_update(index_elements=["name"], set_={"data": put.excluded.data}))
+
+
+async def publish_tools(database: Database, catalog: Mapping[str, ToolSpec]) -> None:
+    await _publish(database, tools, catalog)
+
+
+async def publish_strategies(database: Database, options: Mapping[str, list[str]]) -> None:
+    await _publish(database, strategies, options)
+
+
+async def strategy_catalog(database: Database) -> dict[str, list[str]]:
+    """The names of users' own strategies, and of their options."""
+    return dict(await database.rows(sa.select(strategies.c.name, strategies.c.data)))
 
 
 async def tool_catalog(database: Database, needed: Collection[str]) -> dict[str, ToolSpec]:

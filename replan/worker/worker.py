@@ -12,6 +12,7 @@ import structlog
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
+from replan.activities import search_strategies
 from replan.activities.activities import BEAT, Activities
 from replan.activities.context import Bench
 from replan.activities.store import Store
@@ -24,10 +25,11 @@ from replan.runtime.settings import Settings
 from replan.runtime.temporal import connect
 from replan.sandbox.host import system_programs
 from replan.sandbox.sandbox import Sandbox
-from replan.storage.workers import publish_tools
+from replan.storage.workers import publish_strategies, publish_tools
 from replan.tools.toolbox import Toolbox
 from replan.worker.janitor import keep_house
 from replan.workflows.run_task import RunTask
+from replan.workflows.search_errands import BuyReply, ScoreCandidates
 
 log = structlog.get_logger()
 
@@ -43,13 +45,15 @@ def _slots(settings: Settings, queue: str) -> int:
 
 def _temporal_worker(settings: Settings, temporal: Client, activities: Activities, queue: str) -> Worker:
     served: list[Callable[..., Any]] = [activities.lane]
+    if queue == MODELS:
+        served.append(activities.call)
     if queue == CONTROL:
         served = [activities.open, activities.sync, activities.abandon]
     return Worker(
         temporal,
         task_queue=task_queue(settings.task_queue, queue),
         activities=served,
-        workflows=[RunTask] if queue == NODES else [],
+        workflows=[RunTask, BuyReply, ScoreCandidates] if queue == NODES else [],
         # The workflow imports only its messages, and recorded histories are replayed in the tests.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=_slots(settings, queue),
@@ -62,7 +66,7 @@ def _temporal_worker(settings: Settings, temporal: Client, activities: Activitie
 
 
 @asynccontextmanager
-async def _bench(settings: Settings, bwrap: Path) -> AsyncIterator[Bench]:
+async def _bench(settings: Settings, bwrap: Path, temporal: Client) -> AsyncIterator[Bench]:
     async with AsyncExitStack() as stack:
         store = await Store.open(settings, patience=_PATIENCE)
         stack.push_async_callback(store.close)
@@ -75,10 +79,12 @@ async def _bench(settings: Settings, bwrap: Path) -> AsyncIterator[Bench]:
         toolbox = await Toolbox.open(settings)
         stack.push_async_callback(toolbox.close)
         await publish_tools(store.database, toolbox.catalog)
+        strategies = search_strategies.of_modules(settings.tools)
+        await publish_strategies(store.database, search_strategies.published(strategies))
         gateway = Gateway(settings)
         stack.push_async_callback(gateway.close)
         runner = Runner(sandbox, toolbox, store.blobs, store.mask, settings.secrets)
-        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths))
+        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, strategies)
 
 
 async def serve(
@@ -86,7 +92,7 @@ async def serve(
 ) -> None:
     """Work until `stop` is set, then drain."""
     temporal = await connect(settings)
-    async with _bench(settings, bwrap) as bench:
+    async with _bench(settings, bwrap, temporal) as bench:
         queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
         slots = {task_queue(settings.task_queue, queue): _slots(settings, queue) for queue in queues}
         activities = Activities(bench, temporal, slots)

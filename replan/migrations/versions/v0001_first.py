@@ -52,6 +52,7 @@ _STATEMENTS = [
     f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',
     f'CREATE TABLE stored_tasks (digest text COLLATE "C" PRIMARY KEY, stored_at {_NOW}, held_at timestamptz)',
     'CREATE TABLE tools (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
+    'CREATE TABLE strategies (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
 ]
 
 

@@ -1,0 +1,160 @@
+"""What a search is for: a `generate` node's file, a repair or a bridge. Each reads a reply and says how to try it."""
+
+import asyncio
+from typing import Literal, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from replan.activities.acting import act
+from replan.activities.asking import request_about
+from replan.activities.context import Outcome, Step
+from replan.checks import guards
+from replan.checks.duplicates import canonical_form
+from replan.models import generating
+from replan.models.gateway import Reply, Request
+from replan.models.generating import Shown
+from replan.plans import search_rehearsals, searches
+from replan.plans.errors import Refused
+from replan.plans.files import WORKSPACE, Tree
+from replan.plans.records import Delta, Verdict
+from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
+from replan.plans.search_rehearsals import Part, Rehearsal
+from replan.plans.task import Node
+from replan.search.candidates import Ask, Status
+
+_MOST_BYTES = 4 * generating.MAX_FILE + 1
+"""Enough of a file to tell that it has more characters than a model may be asked to rewrite."""
+
+
+class Reading(Struct, frozen=True):
+    """A reply, after the gates that need no sandbox."""
+
+    status: Status
+    text: str
+    why: str = ""
+    form: str | None = None
+
+
+class Subject(Protocol):
+    want: Literal["file", "repair", "bridge"]
+    view: Tree
+    name: str  # of what is written, for a ranker
+
+    async def request(self, ask: Ask, parents: list[Shown]) -> Request: ...
+
+    async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading: ...
+
+    async def rehearsal(self, text: str) -> Rehearsal: ...
+
+    async def won(self, text: str, delta: Delta) -> Outcome: ...
+
+
+class File:
+    want: Literal["file", "repair", "bridge"] = "file"
+
+    def __init__(self, step: Step, view: Tree, evidence: list[Verdict]) -> None:
+        """`evidence` is that of the node's preconditions."""
+        assert step.work.node.generate
+        self.view, self.name = view, step.work.node.generate
+        self._step, self._evidence = step, evidence
+        self._files: dict[str, str] = {}
+
+    async def load(self) -> None:
+        """Read what the model is shown, from a view that has no private or sealed file."""
+        step, store = self._step, self._step.bench.store
+        seen = await step.seen_by("model", self.view)
+        for path in [self.name, *step.work.node.context]:
+            content = await store.trees.read(seen, f"{WORKSPACE}/{path}", _MOST_BYTES)
+            if content is None and path != self.name:
+                raise Refused(f'Its context names "{path}", which is not a file that the model may see there.')
+            if content is not None and b"\0" not in content:
+                self._files[path] = store.mask.bytes(content).decode(errors="replace")
+        await self.request(Ask(), [])  # it refuses a file that is too long
+
+    async def request(self, ask: Ask, parents: list[Shown]) -> Request:
+        work = self._step.work
+        return generating.request_to_generate(
+            task_goal=work.task.goal,
+            node_goal=work.node.goal,
+            path=self.name,
+            existing=self._files.get(self.name),
+            context=self._files,
+            checks=[check.describe() for check in work.node.ensures if not check.sealed],
+            inputs={} if work.task.private else work.inputs,  # an output may come of a private file
+            ask=ask,
+            parents=parents,
+            hints=work.record.hints,
+            max_tokens=self._step.bench.store.settings.model_max_tokens,
+        )
+
+    async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
+        try:
+            text = generating.file_in(reply, ask, parents, self.name)
+        except Refused as refusal:
+            return Reading("cut_off" if reply.cut_off else "empty", reply.text, str(refusal))
+        if reply.cut_off:
+            return Reading("partial", text)
+        reading = await asyncio.to_thread(self._guarded, text)
+        if reading.status != "ready":
+            return reading
+        acted = await act(self._step, self._writer(text), self._step.scene(self.view))
+        return replace(reading, status="permission", why=acted.finding.problem) if acted.finding.problem else reading
+
+    def _guarded(self, text: str) -> Reading:
+        before = self._files.get(self.name)
+        if refusal := guards.refuse(self.name, None if before is None else before.encode(), text.encode()):
+            return Reading(refusal[0], text, refusal[1])
+        return Reading("ready", text, form=canonical_form(self.name, text))
+
+    def _writer(self, text: str) -> Node:
+        return self._step.work.node.with_action({"write": self.name, "text": text})
+
+    async def rehearsal(self, text: str) -> Rehearsal:
+        work = self._step.work
+        node = self._writer(text).model_copy(update={"needs": [], "requires": [], "inputs": {}})
+        return Rehearsal([Part(node, "model", work.checks_by)], {}, work.inputs)
+
+    async def won(self, text: str, delta: Delta) -> Outcome:
+        delta = replace(delta, written=text, evidence=(*self._evidence, *delta.evidence))
+        return lambda run: searches.wrote(run, self._step.work.claim, delta)
+
+
+class Mend:
+    def __init__(self, step: Step) -> None:
+        work = step.work
+        assert work.brief and work.record.mending and work.record.view
+        self.want: Literal["file", "repair", "bridge"] = work.record.mending.want
+        self.view, self.name = work.record.view, f'a {self.want} for the step "{work.node.id}"'
+        self._step, self._brief = step, replace(work.brief, can_probe=False)
+        self._request: Request | None = None
+
+    async def request(self, ask: Ask, parents: list[Shown]) -> Request:
+        self._request = self._request or await request_about(self._step, self._brief)
+        return generating.varied(self._request, ask, parents)
+
+    def _proposal(self, text: str, *, cut_off: bool = False) -> Repair | Bridge:
+        reply = parse_reply(text, cut_off=cut_off, want=self._brief.want)
+        if isinstance(reply, GiveUp):
+            raise Refused(f"The model gave up: {reply.reason}")
+        if isinstance(reply, Probe):
+            raise Refused("There are no probes in a search. Answer from what you have.")
+        return reply
+
+    async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
+        gate: Status = "cut_off" if reply.cut_off else "syntax"
+        try:
+            self._proposal(reply.text, cut_off=reply.cut_off)
+            gate = "guard"
+            return Reading("ready", reply.text, form=(await self.rehearsal(reply.text)).form)
+        except Refused as refusal:
+            return Reading(gate, reply.text, str(refusal))
+
+    async def rehearsal(self, text: str) -> Rehearsal:
+        work, reply = self._step.work, self._proposal(text)
+        journal = self._step.bench.store.journal
+        return await journal.read(work.run, lambda run: search_rehearsals.rehearsal(run, work.claim, reply))
+
+    async def won(self, text: str, delta: Delta) -> Outcome:
+        reply, sealed = self._proposal(text), any(verdict.level == "sealed" for verdict in delta.evidence)
+        return lambda run: searches.mended(run, self._step.work.claim, reply, sealed=sealed)

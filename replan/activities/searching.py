@@ -1,0 +1,37 @@
+"""The steps that search: for a `generate` node's file, and for a repair or a bridge where the node asks for that."""
+
+from replan.activities import search_strategies
+from replan.activities.context import Outcome, Step
+from replan.activities.search_log import Log
+from replan.activities.search_loop import Loop
+from replan.activities.search_subjects import File, Mend, Subject
+from replan.checks.scene import Finding
+from replan.plans import attempts
+from replan.plans.errors import Fault, Refused
+from replan.plans.files import Tree
+from replan.plans.records import Verdict
+from replan.plans.task import Search
+
+
+async def _search(step: Step, search: Search, subject: Subject) -> Outcome:
+    try:
+        strategy = search_strategies.build(search, step.bench.strategies)
+    except Refused as refusal:
+        raise Fault(f"This worker cannot run its search. {refusal}", curable=False) from None
+    return await Loop(await Log.open(step, subject.want, search.strategy, strategy), subject).run()
+
+
+async def generate(step: Step, view: Tree, evidence: list[Verdict]) -> Outcome:
+    """The action of a node that has started, and whose preconditions hold."""
+    file = File(step, view, evidence)
+    try:
+        await file.load()
+    except Refused as refusal:
+        failure = step.failure("precondition", Finding(str(refusal)), "model")
+        return lambda run: attempts.fail(run, step.work.claim, failure, view)
+    return await _search(step, step.work.node.search or Search(), file)
+
+
+async def mend(step: Step) -> Outcome:
+    assert step.work.mending and step.work.mending.search
+    return await _search(step, step.work.mending.search, Mend(step))
