@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -194,6 +195,23 @@ async def test_a_provider_gets_the_key_and_the_schema_once(model, connect, monke
     [(body, headers)] = seen
     assert KEY in json.dumps(headers)
     assert '"required": ["reason", "in_order", "nodes", "probe", "give_up"]' in json.dumps(body)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "setting"),
+    [
+        ("openai:gpt-5", "OPENAI_BASE_URL", r'effort": "low"'),
+        ("anthropic:claude-sonnet-4-5", "ANTHROPIC_BASE_URL", r'"budget_tokens": 2000'),
+        ("anthropic:claude-opus-4-7", "ANTHROPIC_BASE_URL", r'"type": "adaptive"'),
+        ("google:gemini-2.5-flash", "GOOGLE_GEMINI_BASE_URL", r'"thinking_?[bB]udget": 2000'),
+    ],
+)
+async def test_a_provider_gets_thinking_in_its_own_setting(model, connect, monkeypatch, name, variable, setting):
+    monkeypatch.setenv(variable, model.url)
+    seen = []
+    model.respond = lambda body, headers: seen.append(body) or (503, {}, {"error": {"message": "Busy"}})
+    await fault_of(connect(model=name, model_url=None, model_key=KEY), Request("Hi.", "Hi", None, 100, thinking=2000))
+    assert re.search(setting, json.dumps(seen)) and ": 2100" in json.dumps(seen)
 
 
 async def test_calls_run_side_by_side(model, connect):
