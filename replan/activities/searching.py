@@ -1,5 +1,7 @@
 """The steps that search: for a `generate` node's file, and for a repair or a bridge where the node asks for that."""
 
+from msgspec.structs import replace
+
 from replan.activities import search_strategies
 from replan.activities.context import Outcome, Step
 from replan.activities.search_log import Log
@@ -18,6 +20,7 @@ async def _search(step: Step, search: Search, subject: Subject) -> Outcome:
         strategy = search_strategies.build(search, step.bench.strategies)
     except Refused as refusal:
         raise Fault(f"This worker cannot run its search. {refusal}", curable=False) from None
+    strategy = replace(strategy, seed=strategy.seed + step.work.record.retried)  # or a retry would buy the same again
     return await Loop(await Log.open(step, subject.want, search.strategy, strategy), subject).run()
 
 

@@ -141,6 +141,7 @@ def note(run: Run, claim: Claim, text: str) -> None:
 
 def _close(run: Run, id: str, reason: str) -> None:
     """Calls in flight are given up. Open candidates are too, unless an operator may let the search go on."""
+    budgets.settle(run, id, None)
     search_calls.void(run, id)
     _change(run, id, stopped=reason, stopped_at=run.now)
     search = _search(run, id)
