@@ -206,6 +206,7 @@ async def test_a_provider_gets_the_key_and_the_schema_once(model, connect, monke
         ("google:gemini-2.5-flash", "GOOGLE_GEMINI_BASE_URL", r'"thinking_?[bB]udget": 2000'),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Model .* is deprecated")  # older models are those that take a budget
 async def test_a_provider_gets_thinking_in_its_own_setting(model, connect, monkeypatch, name, variable, setting):
     monkeypatch.setenv(variable, model.url)
     seen = []
