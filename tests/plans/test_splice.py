@@ -126,3 +126,11 @@ def test_a_splice_elsewhere_does_not_excuse_a_bad_bridge():
     slow = plan.asks("b")
     plan.replies("a", nodes=[node("x")])
     assert "cycle" in plan.answers(slow, nodes=[node("y", "y")])
+
+
+def test_bridges_in_two_branches_may_choose_the_same_ids():
+    plan = Driver(node("a"), node("b"))
+    for id in "ab":
+        plan.fails(id)
+        assert plan.replies(id, nodes=[node("x", run=f"mend {id}"), node("y", "x")]) is None
+    assert [plan.needs(id) for id in ("a", "b", "y-2")] == [{"y"}, {"y-2"}, {"x-2"}]
