@@ -4,10 +4,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from replan.activities.context import Step
+from replan.checks.hiding import fits
 from replan.checks.scene import Finding, Scene
+from replan.checks.screening import screen
 from replan.plans.conflicts import writes_of
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE
+from replan.plans.fields import quoted
+from replan.plans.files import WORKSPACE, Change
 from replan.plans.records import Delta, Json
 from replan.plans.task import Node
 from replan.plans.text import canonical
@@ -80,10 +83,18 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
     return Acted(finding, replace(delta, outputs=outputs))
 
 
+def _unsealing(sealed: list[str], changes: list[Change]) -> str | None:
+    for change in changes:
+        if fits(sealed, change.path, folder=change.kind != "file"):
+            return f"it wrote {quoted(change.path.partition('/')[2])}, which is sealed, and which no action may write"
+    return None
+
+
 async def act(step: Step, node: Node, scene: Scene) -> Acted:
     """Run a node's action on its view. What a model wrote is then held to what it may change."""
     work, trees, view = step.work, step.bench.store.trees, scene.tree
-    seen = await (step.seen_by(work.author, view) if node.sees_private else step.without_private(view))
+    sees_private = node.sees_private and work.author != "model"
+    seen = await (step.without_sealed(view) if sees_private else step.without_private(view))
     acted = await _perform(step, node, scene if seen is view else replace(scene, tree=seen))
     if acted.finding.problem:
         return acted
@@ -92,9 +103,15 @@ async def act(step: Step, node: Node, scene: Scene) -> Acted:
     changes = await trees.diff(seen, acted.delta.tree)
     if work.author == "model":
         assert work.permissions and work.mending
-        if refusal := work.permissions.refuse(changes, work.mending, programs=step.bench.programs):
+        refusal = work.permissions.refuse(changes, work.mending, programs=step.bench.programs)
+        if refusal := refusal or await screen(trees, seen, acted.delta.tree, changes):
             return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
-    tree = await trees.rebase(seen, acted.delta.tree, view)
-    if seen is not view:
+    tree, refusal = view, _unsealing(work.task.sealed, changes)
+    if not refusal:
+        tree = await trees.rebase(seen, acted.delta.tree, view)
+    if not refusal and seen is not view:  # a file may have taken the place of a folder that held sealed ones
         changes = await trees.diff(view, tree)
+        refusal = _unsealing(work.task.sealed, changes) and "it replaced a folder that holds sealed files"
+    if refusal:
+        return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
     return replace(acted, delta=replace(acted.delta, tree=tree, writes=writes_of(changes)))

@@ -13,7 +13,6 @@ from replan.checks.scene import Finding, Scene
 from replan.models.gateway import Gateway
 from replan.plans.assignments import Assignment
 from replan.plans.files import Tree
-from replan.plans.permissions import Permissions
 from replan.plans.records import Author, Failure, Json
 from replan.plans.run import Run
 from replan.search.strategy import Strategy
@@ -47,18 +46,20 @@ class Step:
         env = work.node.env
         if work.setup.scheduled_at:
             env = env | {"REPLAN_SCHEDULED_AT": work.setup.scheduled_at}
-        return Scene(
-            work.run, work.node.id, work.key, tree, work.node.timeout, work.setup.params, work.inputs, env, outputs
-        )
+        given = (work.setup.params, work.inputs, env, outputs, work.setup.tree, tuple(work.task.sealed))
+        return Scene(work.run, work.node.id, work.key, tree, work.node.timeout, *given)
 
     async def seen_by(self, author: Author, tree: Tree) -> Tree:
-        """What a model wrote never sees private files."""
+        """What a model wrote never sees private or sealed files. The checker hides sealed ones from others."""
         return await self.without_private(tree) if author == "model" else tree
 
     async def without_private(self, tree: Tree) -> Tree:
-        if not self.work.task.private:
-            return tree
-        return await self.bench.store.trees.without(tree, Permissions(self.work.task, ()).private)
+        """And without the sealed files."""
+        tree = await self.without_sealed(tree)
+        return await self.bench.checker.hider.without(self.work.run, tree, self.work.task.private)
+
+    async def without_sealed(self, tree: Tree) -> Tree:
+        return await self.bench.checker.hider.without(self.work.run, tree, self.work.task.sealed)
 
     def is_private(self, author: Author) -> bool:
         """Whether what this author's commands print must stay out of prompts."""
@@ -72,7 +73,7 @@ class Step:
         action: Json | None = None,
     ) -> Failure:
         summary = f"{finding.problem}".rstrip(".") + "."
-        return Failure(kind, summary, finding.output, self.is_private(by), action, finding.log)
+        return Failure(kind, summary, finding.output, self.is_private(by), action, finding.log, sealed=finding.sealed)
 
     def commit(self, rule: Callable[[Run], T]) -> Awaitable[T]:
         return self.bench.store.journal.apply(self.work.run, rule)

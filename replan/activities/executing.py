@@ -181,7 +181,8 @@ async def undo(step: Step) -> Outcome:
     work, effect, runner = step.work, step.work.effect, step.bench.runner
     node, action = work.node, work.node.undo
     assert effect and action
-    scene, intended = step.scene(effect.result.tree if effect.result else effect.view, effect.outputs), time.time()
+    tree = await step.without_sealed(effect.result.tree if effect.result else effect.view)
+    scene, intended = step.scene(tree, effect.outputs), time.time()
 
     async def send(scene: Scene) -> Finding:
         if action.tool is None:

@@ -1,38 +1,82 @@
 """Evaluating checks. A check passes or fails; one that could not be run raises `Fault`."""
 
+import time
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from replan.checks.files import check_file
+from replan.checks.hiding import Hider
+from replan.checks.judging import Judge
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
+from replan.checks.testing import Pytest
+from replan.plans.commands import Footprint
 from replan.plans.errors import Fault
-from replan.plans.records import Verdict
+from replan.plans.files import WORKSPACE
+from replan.plans.records import Level, Verdict
 from replan.plans.task import Check
 from replan.plans.text import digest
 from replan.sandbox.trees import Trees
 
+_SEALED = "a sealed check did not hold"
+
 
 def verdict(check: Check, finding: Finding) -> Verdict:
-    level = "static" if check.file else "visible"
-    return Verdict(check.describe(), finding.problem is None, level, digest(check.plain()), finding.log)  # type: ignore[arg-type]
+    level: Level = "judged" if check.judged else "sealed" if check.sealed else "static" if check.file else "visible"
+    passed, written = finding.problem is None, digest(check.plain())
+    return Verdict(check.describe(), passed, level, written, finding.log, finding.tree, finding.files, check.sealed)
+
+
+def explained(check: Check, finding: Finding) -> Finding:
+    """A failure that names its check, unless that is sealed: even its text may give an answer away."""
+    problem = _SEALED if check.sealed else f"the check `{check.describe()}` did not hold: {finding.problem}"
+    return replace(finding, problem=problem)
 
 
 def by_machine(checks: Iterable[Check]) -> list[Check]:
-    """Those that look at a scene. `exit` is about the action itself, and `operator` is for a person."""
-    return [check for check in checks if check.kind not in ("exit", "operator")]
+    """Those that look at a scene. `exit` is about the action itself, and `operator` is for a person.
+
+    The sealed ones come last, as every use of one tells a little about it.
+    """
+    return sorted((check for check in checks if check.kind not in ("exit", "operator")), key=lambda each: each.sealed)
 
 
 class Checker:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
+        self.hider = Hider(trees)
+        self._judge, self._pytest = Judge(runner, trees), Pytest(runner, trees)
 
     async def evaluate(self, check: Check, scene: Scene) -> Finding:
-        if check.timeout:
-            scene = replace(scene, timeout=check.timeout)
+        """`scene.tree` may have the sealed files or not: a sealed check gets the submitted ones, any other none."""
+        began = time.monotonic()
+        finding = await self._evaluate(check, replace(scene, timeout=check.timeout or scene.timeout))
+        finding = replace(finding, tree=scene.tree.digest, seconds=time.monotonic() - began)
+        if not check.sealed:
+            return finding
+        if finding.problem:  # why goes into the log, which no model reads
+            log = finding.log or (await self._runner.finding(None, finding.problem.encode())).log
+            finding = replace(finding, problem="it failed", output="", log=log)
+        return replace(finding, sealed=True, output="", score=None, behaviour=None)
+
+    async def _evaluate(self, check: Check, scene: Scene) -> Finding:
+        run, patterns, submitted = scene.run, scene.sealed, scene.submitted or scene.tree
+        if check.sealed:
+            seen = await self.hider.restored(run, scene.tree, patterns, submitted)
+        else:
+            seen = await self.hider.without(run, scene.tree, patterns)
+            if check.judged or check.pytest:
+                submitted = await self.hider.without(f"{run} as submitted", submitted, patterns)
+        if check.judged:
+            bare = await self.hider.without(run, scene.tree, patterns) if check.sealed else seen
+            return await self._judge.evaluate(check, replace(scene, tree=bare), submitted, seen)
+        scene = replace(scene, tree=seen)
+        if check.pytest is not None:
+            return await self._pytest.evaluate(check.pytest, scene, submitted)
         if check.run is not None:
-            return (await self._runner.command(scene, check.run, network=check.network, secrets=check.secrets))[0]
+            finding, _ = await self._runner.command(scene, check.run, network=check.network, secrets=check.secrets)
+            return replace(finding, files=await self._scripts(check.run, scene), sandbox_runs=1)
         if check.tool is not None:
             finding, holds = await self._runner.tool(scene, check.tool, check.with_, check.secrets)
             if finding.problem:
@@ -41,11 +85,20 @@ class Checker:
         problem, details = await check_file(self._trees, scene.tree, check) or (None, "")
         return await self._runner.finding(problem, details.encode(errors="backslashreplace"))
 
+    async def _scripts(self, command: str, scene: Scene) -> str | None:
+        """A digest of the files that a command names as its scripts."""
+        footprint = Footprint()
+        footprint.add(command)
+        paths = [path for path in footprint.scripts if not path.startswith(("/", "."))]
+        entries = {path: await self._trees.lookup(scene.tree, f"{WORKSPACE}/{path}") for path in paths}
+        found = {path: entry.fingerprint for path, entry in entries.items() if entry}
+        return digest(found) if found else None
+
     async def first_failure(self, checks: Iterable[Check], scene: Scene, evidence: list[Verdict]) -> Finding | None:
         """Evaluate checks in order until one fails, adding each verdict to `evidence`."""
         for check in by_machine(checks):
             finding = await self.evaluate(check, scene)
             evidence.append(verdict(check, finding))
             if finding.problem:
-                return replace(finding, problem=f"the check `{check.describe()}` did not hold: {finding.problem}")
+                return explained(check, finding)
         return None

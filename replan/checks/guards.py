@@ -18,7 +18,7 @@ from typing import Literal
 import yaml
 
 from replan.plans import protected
-from replan.plans.permissions import matcher
+from replan.plans.fields import matcher
 
 MAX_BYTES = 8 << 20
 _FILE = "<candidate>"

@@ -42,19 +42,22 @@ class Runner:
     async def command(
         self, scene: Scene, command: str, *, secrets: Sequence[str] = (), exits: Collection[int] = (0,), **options: Any
     ) -> tuple[Finding, Result]:
-        result = await self._sandbox.run(
+        result = await self.raw(scene, command, secrets=secrets, exits=exits, **options)
+        problem = result.stopped or (None if result.exit in exits else f"it exited with status {result.exit}")
+        return await self.finding(problem, result.log), result
+
+    async def raw(self, scene: Scene, command: str, *, secrets: Sequence[str] = (), **options: Any) -> Result:
+        """Nothing of the result is masked or stored yet."""
+        return await self._sandbox.run(
             scene.tree,
             command,
             env=scene.variables() | self.secrets(secrets),
             timeout=scene.timeout,
             inputs=canonical(scene.inputs),
             output=None if scene.outputs is None else canonical(scene.outputs),
-            exits=exits,
             forbidden=self.mask.forms,
             **options,
         )
-        problem = result.stopped or (None if result.exit in exits else f"it exited with status {result.exit}")
-        return await self.finding(problem, result.log), result
 
     async def tool(self, scene: Scene, name: str, given: Json, secrets: Sequence[str] = ()) -> tuple[Finding, Any]:
         if name not in self.toolbox.catalog:

@@ -191,7 +191,7 @@ def _action(action: dict[str, Any], limit: int) -> str:
 
 
 def _checks(checks: Sequence[Check]) -> str:
-    return _some((check.describe() for check in checks), 8, "; ", 400)
+    return _some(("a sealed check holds" if check.sealed else check.describe() for check in checks), 8, "; ", 400)
 
 
 def _some(items: Iterable[str], most: int, separator: str = ", ", each: int = 200) -> str:

@@ -7,7 +7,8 @@ import difflib
 import posixpath
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -134,6 +135,16 @@ def _pattern(value: object) -> str:
     if sound is None or "\n" in pattern:
         raise ValueError(f"is {quoted(value)}, which is not one pattern in .gitignore syntax. List one an item.")
     return pattern
+
+
+@lru_cache(maxsize=256)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a path from the top of the workspace fits these patterns. A folder's ends in a slash."""
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
+    # A line end in a name would stop the patterns' `.*` short.
+    return lambda path: spec.match_file(path.replace("\n", " "))
 
 
 def _name(value: object) -> str:

@@ -4,17 +4,14 @@ import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import islice
-
-from pathspec import GitIgnoreSpec
 
 from replan.plans import protected
 from replan.plans.commands import Footprint
-from replan.plans.fields import quoted
+from replan.plans.fields import matcher, quoted
 from replan.plans.files import HOME, PREFIX, WORKSPACE, Change
 from replan.plans.task import Check, Node, Task
 
@@ -33,14 +30,6 @@ _TO_PRIVATE = "links to private or sealed files"
 def always_pinned(node: Node) -> bool:
     """Whether no model may rewrite or remove it. A tool node must have been bound, which fills in its effect."""
     return node.kind in ("approve", "wait") or node.outside
-
-
-@lru_cache(maxsize=256)
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """Whether a path from the top of the workspace fits these patterns. A folder's ends in a slash."""
-    spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
-    # A line end in a name would stop the patterns' `.*` short.
-    return lambda path: spec.match_file(path.replace("\n", " "))
 
 
 def _matches(patterns: Iterable[str], path: str) -> bool:
@@ -234,9 +223,9 @@ def _named(node: Node) -> set[str]:
 
 def _as_command(check: Check) -> str | None:
     """A command that runs the same files as the check does."""
-    if check.pytest:
-        return f"pytest ./{shlex.quote(check.path or '')}"
-    return f"python3 ./{shlex.quote(check.path or '')}" if check.judged else check.run
+    if not (check.pytest or check.judged):
+        return check.run
+    return f"{'pytest' if check.pytest else 'python3'} ./{shlex.quote(check.path or '').replace('{item}', '*')}"
 
 
 def _is_taken(module: str) -> bool:

@@ -15,6 +15,7 @@ Author = Literal["user", "model", "operator"]
 Status = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
 ENDED: tuple[Status, ...] = ("accepted", "failed", "cancelled")
 Step = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
+Level = Literal["static", "visible", "sealed", "judged", "operator"]
 Reason = Literal[
     "budget",
     "churn",
@@ -102,14 +103,18 @@ class Failure(Record, frozen=True):
     action: Json | None = None
     log: str | None = None  # a blob
     action_log: str | None = None  # where `log` is a check's
+    sealed: bool = False  # `log` is a sealed check's, and for operators alone
 
 
 class Verdict(Record, frozen=True):
     check: str
     passed: bool
-    level: Literal["static", "visible", "operator"] = "visible"
+    level: Level = "visible"
     digest: str | None = None  # of the check as it was written
     log: str | None = None
+    tree: str | None = None  # the digest of what was checked
+    files: str | None = None  # a digest of the check's own files
+    sealed: bool = False  # its log is for operators alone
 
 
 class Delta(Record, frozen=True):

@@ -380,3 +380,20 @@ class Task(Model):
     on_escalation: Literal["wait", "fail"] = _key("Wait for an operator, or fail the run.", "wait")
     on_failure: Literal["keep", "undo"] = _key("Keep or undo the effects of a failed or cancelled run.", "keep")
     repair: bool | None = _key("The default of repair for its nodes.")
+
+    @model_validator(mode="after")
+    def _seals_the_checks_of_sealed_files(self) -> Self:
+        if not self.sealed:
+            return self
+        is_sealed = fields.matcher(tuple(self.sealed))
+
+        def marked(check: Check) -> Check:
+            names_one = check.path and (is_sealed(check.path) or (check.pytest and is_sealed(f"{check.path}/")))
+            return check.model_copy(update={"sealed": True}) if names_one else check
+
+        def checks(owner: Model, *keys: str) -> dict[str, list[Check]]:
+            return {key: list(map(marked, getattr(owner, key))) for key in keys}
+
+        nodes = [node.model_copy(update=checks(node, "requires", "ensures")) for node in self.nodes]
+        self.__dict__.update(checks(self, "invariants", "accept"), nodes=nodes)  # it is frozen, but not yet handed out
+        return self

@@ -7,8 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted, suggestion
-from replan.plans.permissions import matcher
+from replan.plans.fields import matcher, quoted, suggestion
 from replan.plans.problems import Location, Problem, explain, refuse
 from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
@@ -94,6 +93,8 @@ def _of_task(task: Task) -> Iterator[Problem]:
     for key, checks, banned in ((INVARIANTS, task.invariants, ("exit", "operator")), (ACCEPT, task.accept, ("exit",))):
         for location, what in _misplaced(key, checks, banned):
             yield Problem(location, f"the task {what}")
+    if task.sealed and matcher(tuple(task.include))(".git/HEAD"):
+        yield Problem(("include",), "the task includes .git, whose history may hold the sealed files. Leave it out.")
     for name, schema in task.params.items():
         if "default" in schema and (why := mismatch(schema, schema["default"])):
             yield Problem(("params", name, "default"), f'the default of "{name}" does not fit its schema: {why}.')

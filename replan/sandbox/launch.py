@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import socket
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
@@ -61,10 +62,10 @@ def _own_devices(folder: Path) -> list[Path]:
 class Launch:
     """`folder` holds the run's own `tmp` and `out`. `files` are in memory only, and stay open until `close`."""
 
-    def __init__(self, host: Host, limits: Limits, folder: Path) -> None:
+    def __init__(self, host: Host, limits: Limits, folder: Path, channel: socket.socket | None = None) -> None:
         self._host, self._limits, self._folder = host, limits, folder
         self._devices = _own_devices(folder)
-        self.stdin = self._devices[0] if self._devices else Path(os.devnull)
+        self._channel = channel
         self.files: list[BinaryIO] = []
         self.arguments: list[str] = []
 
@@ -75,13 +76,26 @@ class Launch:
         file.seek(0)
         return str(file.fileno())
 
+    def stdin(self) -> socket.socket | BinaryIO:
+        """For the caller to close once it is handed over, so that a channel ends when the sandbox does."""
+        return self._channel or (self._devices[0] if self._devices else Path(os.devnull)).open("rb")
+
     def close(self) -> None:
         for file in self.files:
             file.close()
 
-    def prepare(self, view: list[str], command: str, env: Mapping[str, str], inputs: bytes, network: bool) -> None:
+    def prepare(
+        self,
+        view: list[str],
+        command: str,
+        env: Mapping[str, str],
+        inputs: bytes,
+        network: bool,
+        files: Mapping[str, bytes],
+    ) -> None:
         """`view` is the arguments that mount the view."""
         given = {
+            **files,
             _PRELUDE: _prelude({**self._host.variables(network), **env}, self._limits),
             _COMMAND: _encode(command, "the command"),
             INPUT: inputs,

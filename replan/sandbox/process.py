@@ -50,6 +50,11 @@ async def _ended(pid: int, group: int) -> None:
             await done.wait()
 
 
+async def _told(stop: asyncio.Event) -> str:
+    await stop.wait()
+    return "it was still running"
+
+
 class Unmounts:
     """Unmounting an overlay flushes the whole file system beneath it, which no node should have to wait for.
 
@@ -98,7 +103,7 @@ class Process:
     def spawned(self) -> bool:
         return len(self._children) > 1
 
-    async def run(self, bwrap: Path, launch: Launch, disk: Path, allowance: int) -> None:
+    async def run(self, bwrap: Path, launch: Launch, disk: Path, allowance: int, stop: asyncio.Event | None) -> None:
         """Run to the end, or to a limit. `disk` may grow by the limit over the `allowance` that it starts with."""
         began = time.monotonic()
         waits: list[asyncio.Future[str] | asyncio.Future[None]] = [self._flood]
@@ -108,6 +113,8 @@ class Process:
             waits.append(asyncio.create_task(_ended(wrapper.pid, guard.pid)))
             waits.append(asyncio.create_task(watch_processes(self._limits, self._init)))
             waits.append(asyncio.create_task(watch_disk(self._limits, disk, allowance)))
+            if stop:
+                waits.append(asyncio.create_task(_told(stop)))
             done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
             self.stopped = next(filter(None, (each.result() for each in done)), None)
         finally:
@@ -134,7 +141,7 @@ class Process:
             self._children.append(
                 subprocess.Popen(
                     [bwrap, "--json-status-fd", str(status), *launch.arguments],
-                    stdin=stack.enter_context(launch.stdin.open("rb")),
+                    stdin=stack.enter_context(launch.stdin()).fileno(),
                     stdout=out,
                     stderr=err,
                     pass_fds=[status, *(file.fileno() for file in launch.files)],

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import stat
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
@@ -160,10 +161,15 @@ class Sandbox:
         by_model: bool = False,
         forbidden: Sequence[bytes] = (),
         on_output: Callable[[bytes], None] | None = None,
+        files: Mapping[str, bytes] | None = None,
+        channel: socket.socket | None = None,
+        stop: asyncio.Event | None = None,
     ) -> Result:
         """Run with bash. With `capture`, and a status in `exits`, the result's tree has the command's changes.
 
         Changes that hold a `forbidden` value are never uploaded. The log and the output are not masked.
+        `files` appear read-only at their paths, under /run/replan. A `channel` becomes the standard input, and is
+        closed here. Setting `stop` ends the command as a limit would.
         """
         if not self._opened:
             raise Fault("The sandbox is closed, or has not passed its self-test.")
@@ -172,9 +178,9 @@ class Sandbox:
         tree, written = view, None
         try:
             async with self._stage(view, output) as stage:
-                with closing(Launch(self._host, self._limits, stage.folder)) as launch:
-                    launch.prepare(stage.mount, command, env, inputs, network)
-                    await process.run(self._bwrap, launch, stage.folder, stage.size)
+                with closing(Launch(self._host, self._limits, stage.folder, channel)) as launch:
+                    launch.prepare(stage.mount, command, env, inputs, network, files or {})
+                    await process.run(self._bwrap, launch, stage.folder, stage.size, stop)
                 if process.exit is not None:
                     written = await in_thread(self._collect, process, stage)
                 if capture and process.exit in exits:
