@@ -57,17 +57,24 @@ class Model:
 
     def __init__(self, cases, counter):
         self._cases, self._counter = {each.id: each for each in cases}, counter
-        self.calls = defaultdict(list)
+        self.failures_seen = {}  # how often the failing action had run when the model was first asked
+        self.calls, self.tokens = defaultdict(int), defaultdict(int)
 
     def __call__(self, prompt):
         id = _MARK.search(prompt)[0]
-        self.calls[id].append(self._counter[f"{id}/broken"])
+        self.failures_seen.setdefault(id, self._counter[f"{id}/broken"])
+        self.calls[id] += 1
+        self.tokens[id] += len(prompt) // 4  # the reply is billed on top
         if id.endswith("repair"):
             return {"reason": "Write it.", "action": MENDED}
         if id.endswith("bridge"):
             return {"reason": "Make it first.", "nodes": [{"id": "make", "goal": "Make out.txt", **MENDED}]}
         repeated = {"reason": "Once more.", "action": {"run": self._cases[id].task["nodes"][1]["run"]}}
-        return repeated if len(self.calls[id]) < 3 else GIVE_UP
+        return repeated if self.calls[id] < 3 else GIVE_UP
+
+
+def tokens_charged(summary):
+    return sum(summary["spent"][name] for name in ("input_tokens", "output_tokens", "lost_tokens"))
 
 
 async def judge(client, case, counter, model):
@@ -89,11 +96,10 @@ async def judge(client, case, counter, model):
     finished = bool(times["last"]) == (case.status == "accepted")
     if summary["status"] != case.status or not all(effects) or not finished or undone != sorted(undone, reverse=True):
         broken.append("lost")
-    calls = model.calls.get(case.id, [])
-    if len(calls) > summary["spent"]["model_calls"]:
+    if model.tokens[case.id] > tokens_charged(summary):
         broken.append("forgotten_budgets")
     # The model is first asked once the action has failed for good, so the count must stand still from then on.
-    if "broken" in times and calls and (len(times["broken"]) > calls[0] or not summary["quarantine"]):
+    if "broken" in times and (len(times["broken"]) != model.failures_seen.get(case.id) or not summary["quarantine"]):
         broken.append("forgotten_quarantines")
     if not await trail_verifies(client, case.id):
         broken.append("broken_trails")

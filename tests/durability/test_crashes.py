@@ -54,7 +54,7 @@ async def survive(fault, engine, spawn, counter):
     assert (summary["status"], summary["effects"]) == ("failed", []), fault
     assert [len(each) for each in effects] == [1] * 4, fault
     assert [first[-1:], *effects] == sorted([first[-1:], *effects]), fault
-    assert len(first) <= 2 and len(engine.model.requests) <= summary["spent"]["model_calls"], fault
+    assert len(first) <= 2 and engine.model.tokens <= soak_runs.tokens_charged(summary), fault
     assert await trail_verifies(engine.client, id)
     return [each["reason"] for each in summary["escalations"][:2] if each["reason"] != "approval"]
 
@@ -73,7 +73,9 @@ async def test_a_worker_may_be_killed_at_every_fault_point(
         ):
             return await survive(fault, engine, spawn, counter)
 
-    asked = dict(zip(FAULTS, await asyncio.gather(*map(trial, range(len(FAULTS)), FAULTS)), strict=True))
+    async with asyncio.TaskGroup() as group:
+        trials = {fault: group.create_task(trial(index, fault)) for index, fault in enumerate(FAULTS)}
+    asked = {fault: task.result() for fault, task in trials.items()}
     for fault in ("effect.before", "effect.before:2", "effect.after:2"):
         assert asked[fault] == ["outcome_unknown"]
     assert asked["undo.before"] == asked["undo.after"] == ["undo_failed"]
@@ -167,6 +169,6 @@ async def test_the_soaks_judge_notices_what_the_tables_do_not_show(engines, coun
     counter.times[f"{case.id}/first"].append(time.time())
     counter.times[f"{case.id}/send"] *= 2
     del counter.times[f"{case.id}/call"]
-    model.calls[case.id].append(0)
+    model.tokens[case.id] += 1
     found = await soak_runs.judge(engines.client, case, counter, model)
     assert found == ["repeated_effects", "verified_reruns", "lost", "forgotten_budgets"]
