@@ -7,7 +7,7 @@ from replan.activities.context import Step
 from replan.activities.search_log import Log
 from replan.activities.search_ordering import Bought
 from replan.activities.search_subjects import Subject
-from replan.checks.checker import by_machine, verdict
+from replan.checks.checker import by_machine, explained, verdict
 from replan.checks.scene import Finding
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
@@ -18,8 +18,7 @@ from replan.plans.text import digest
 from replan.runtime.faults import fault_point
 from replan.search.candidates import Status
 
-_SEALED = "a sealed check did not hold"
-"""All that is said of it, as what is said of a candidate goes into prompts."""
+_SANDBOXES = {"file": 0, "tool": 0, "judge": 2}
 
 
 async def admit(log: Log, subject: Subject, number: int, bought: Bought) -> None:
@@ -51,7 +50,7 @@ def _visible(checks: list[Check]) -> list[Check]:
 
 
 def _sandboxes(check: Check) -> int:
-    return int(check.kind not in ("file", "tool"))
+    return _SANDBOXES.get(check.kind, 1)
 
 
 class _Stopped(Exception):
@@ -99,7 +98,7 @@ class _Trial:
         finding = await step.bench.checker.evaluate(check, scene)
         self._findings.append(finding)
         if finding.problem:
-            raise _Stopped("sealed" if check.sealed else "visible", finding, step.work.checks_by)
+            raise _Stopped("sealed" if check.sealed else "visible", explained(check, finding), step.work.checks_by)
         return verdict(check, finding)
 
     async def _check_visible(self, step: Step, checks: list[Check], tree: Tree, outputs: Json | None) -> list[Verdict]:
@@ -155,7 +154,7 @@ async def advance(log: Log, subject: Subject, number: int) -> None:
         finding = stopped.finding
         log.change(number, status=stopped.gate, log=finding.log, delta=None)
         if stopped.gate == "sealed":
-            return await log.update(number, why=_SEALED)
+            return await log.update(number, why=finding.problem)
         output = "" if log.step.is_private(stopped.by) else finding.output
         return await log.update(
             number, why=finding.problem, output=output, visible=trial.share, behaviour=trial.behaviour

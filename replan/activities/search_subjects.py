@@ -156,5 +156,5 @@ class Mend:
         return await journal.read(work.run, lambda run: search_rehearsals.rehearsal(run, work.claim, reply))
 
     async def won(self, text: str, delta: Delta) -> Outcome:
-        reply, sealed = self._proposal(text), any(verdict.level == "sealed" for verdict in delta.evidence)
+        reply, sealed = self._proposal(text), any(verdict.sealed for verdict in delta.evidence)
         return lambda run: searches.mended(run, self._step.work.claim, reply, sealed=sealed)

@@ -1,0 +1,2 @@
+from tests.durability.conftest import spawn  # noqa: F401
+from tests.engine.conftest import engine, engines  # noqa: F401
