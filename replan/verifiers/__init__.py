@@ -1,0 +1,1 @@
+"""Learned rankers, on a GPU or the CPU. They need torch and transformers, and nothing else of Replan."""
