@@ -15,8 +15,8 @@ from replan.runtime.faults import Point
 from tests.durability.helpers import TOOLS, kinds
 from tests.harness import Engine, attempts, escalation
 
-# Every point once; then the second effect, which has no check, and commits from all over the run.
-FAULTS = [*get_args(Point), "effect.before:2", "effect.after:2", "check.before:5"]
+# Every point once; then the second effect, the check after the first, and commits from all over the run.
+FAULTS = [*get_args(Point), "effect.before:2", "effect.after:2", "check.before:4"]
 FAULTS += [f"commit.{('before', 'after')[count % 2]}:{count}" for count in (5, 12, 15, 18)]
 
 
@@ -46,7 +46,8 @@ async def survive(fault, engine, spawn, counter):
     task, _ = read_task(everything(id, counter))
     await submitting.submit(store, id, task, {}, await submitting.take_in(store, task, base=None, roots=None))
     operator = asyncio.create_task(operate(engine, id, counter))
-    assert await victim.ended() == -signal.SIGKILL, victim.log
+    await until(lambda: operator.done() or not victim.process.is_alive())
+    assert victim.process.exitcode == -signal.SIGKILL, f"{fault} was not reached:\n{victim.log}"
     await engine.start()
     summary = await operator
     times = {name: counter.times[f"{id}/{name}"] for name in ("first", "one", "two", "two/undo", "one/undo")}
@@ -79,7 +80,7 @@ async def test_a_worker_may_be_killed_at_every_fault_point(
     for fault in ("effect.before", "effect.before:2", "effect.after:2"):
         assert asked[fault] == ["outcome_unknown"]
     assert asked["undo.before"] == asked["undo.after"] == ["undo_failed"]
-    assert asked["effect.after"] == asked["check.before:5"] == asked["model.after"] == asked["action.after"] == []
+    assert asked["effect.after"] == asked["check.before:4"] == asked["model.after"] == asked["action.after"] == []
 
 
 async def freeze(engine, spawn, fault, task):
