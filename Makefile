@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: test lint demo bench-recovery record-fixtures soak bench-limits
+.PHONY: test lint demo bench-gate bench-recovery record-fixtures soak bench-limits
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -20,6 +20,11 @@ demo: $(INSTALLED)
 
 record-fixtures: $(INSTALLED)
 	$(BIN)/python -m tests.upgrades.record
+
+# More problems may be named, as in `make bench-gate ARGS=mbpp.jsonl`.
+bench-gate: $(INSTALLED)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[bench]'
+	@$(BIN)/python -m benchmarks.gate $(ARGS)
 
 bench-recovery: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[bench]'

@@ -129,14 +129,15 @@ class _Reader:
 
     def _meaning(self, node: ast.AST, depth: int = 0) -> str:
         """The dotted name of what an expression reaches from an import, or nothing."""
-        owner, name = node, None
+        owner: ast.AST = node
+        name: str | None = None
         match node:
             case ast.Name(id):
                 return self._names.get(id, "")
             case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
                 name = ""
-            case ast.Attribute(owner, name):
-                pass
+            case ast.Attribute(owner, attribute):
+                name = attribute
             case ast.Subscript(owner, key) | ast.Call(ast.Name("getattr"), [owner, key, *_]):
                 name = _text(key)
             case ast.Call(function, [first, *_]) if depth < 20 and self._meaning(function, depth + 1) in _IMPORTERS:

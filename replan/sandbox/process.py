@@ -138,10 +138,12 @@ class Process:
         with ExitStack() as stack:
             stack.callback(launch.close)
             out, err, status = (self._pipe(stack, take) for take in (self._print, self._complain, self._report))
+            stdin = launch.stdin()
+            stack.callback(stdin.close)
             self._children.append(
                 subprocess.Popen(
                     [bwrap, "--json-status-fd", str(status), *launch.arguments],
-                    stdin=stack.enter_context(launch.stdin()).fileno(),
+                    stdin=stdin.fileno(),
                     stdout=out,
                     stderr=err,
                     pass_fds=[status, *(file.fileno() for file in launch.files)],

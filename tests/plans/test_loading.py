@@ -121,7 +121,7 @@ PLAN = "goal: g\nnodes:\n  - id: total\n"
         (PLAN + "    ensures:\n      - file: a\n        contain: b", 6, 'Did you mean "contains"?'),
         (PLAN + "    ensures:\n      - make test", 5, 'write run: "make test"'),
         (PLAN + "    context: a.py", 4, "only generate"),
-        (PLAN + "    ensures: {pytest: tests}", 4, "does not support"),
+        (PLAN + "    ensures: {cases: a.jsonl}", 4, "Add function"),
         (PLAN + "budget: {sealed_runs: -1}", 4, "at least 0"),
         (PLAN + "    run:", 4, "is empty"),
         (PLAN + "    wait:", 4, "must be a duration"),

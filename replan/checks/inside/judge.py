@@ -39,9 +39,9 @@ class Proxy:
                 self.arguments = after
                 self.last += f" returned {shown(value)}"
                 return value
-            case ["raised", Exception() as error, _]:
-                self.last += f" raised {type(error).__name__}"
-                raise error
+            case ["raised", Exception() as raised, _]:
+                self.last += f" raised {type(raised).__name__}"
+                raise raised
         return self.conclude("it sent something that is not an answer")
 
     def _exchange(self, call: bytes, patience: float) -> Any:

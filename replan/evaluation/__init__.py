@@ -1,0 +1,1 @@
+"""Suites of problems, for measuring the gate and comparing strategies."""
