@@ -12,12 +12,13 @@ from replan.client.retention import Retention
 from replan.client.steering import Steering
 from replan.client.submitting import Submitting
 from replan.client.tasks import TaskSource
+from replan.client.tokens import Tokens
 from replan.plans.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
 
-class Client(Submitting, Looking, Results, Steering, Retention, Replaying):
+class Client(Submitting, Looking, Results, Steering, Retention, Replaying, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     @classmethod

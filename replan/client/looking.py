@@ -12,6 +12,7 @@ from replan.plans.errors import Refused
 from replan.plans.fields import suggestion
 from replan.plans.records import ENDED, Json, Status
 from replan.plans.run import Run
+from replan.plans.sealing import without_sealed
 from replan.plans.search_summary import every_candidate
 from replan.plans.summary import escalation_summary, summarize
 from replan.storage import queries, workers
@@ -79,9 +80,13 @@ class Looking(Base):
         trail = queries.trail(self.store.database, await self.find(run), node=node, after=after)
         return [msgspec.json.decode(event.body) async for event in trail]
 
-    async def logs(self, run: str, node: str, *, errors: str = "backslashreplace") -> list[Json]:
-        """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s."""
+    async def logs(self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True) -> list[Json]:
+        """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s.
+
+        With `sealed=False`, what sealed checks printed is left out.
+        """
         events = await self.events(run, node=node)
+        events = events if sealed else without_sealed(events)
         if not events and node not in (known := await self._read(run, lambda state: list(state.nodes))):
             raise Refused(f'Run {run} has no node "{node}".{suggestion(node, known)}')
         logs = []

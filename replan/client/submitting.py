@@ -3,13 +3,14 @@
 import asyncio
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
+from replan.plans.loading import load
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.values import bind_params
@@ -46,14 +47,41 @@ class Submitting(Base):
         With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
         """
         valid, base, bound = await read_with_params(task, params, text)
+        return await self._submit(valid, bound, id, base=base)
+
+    async def submit_remote(
+        self,
+        data: bytes,
+        *,
+        params: Mapping[str, Any] | None = None,
+        id: str | None = None,
+        by: str,
+        text: bool = False,
+    ) -> str:
+        """`submit`, for the YAML or JSON of someone who may read only the folders in REPLAN_WORKSPACE_ROOTS."""
+        valid = await asyncio.to_thread(load, data, "task")
+        bound = bind_params(valid, params or {}, text=text)
+        return await self._submit(valid, bound, id, roots=self.store.settings.workspace_roots, by=by)
+
+    async def _submit(
+        self,
+        valid: Task,
+        bound: Json,
+        id: str | None,
+        *,
+        base: Path | None = None,
+        roots: Sequence[Path] | None = None,
+        by: str | None = None,
+    ) -> str:
         if id is not None:
             submitting.check_run_id(id)
             if await submitting.is_submitted(self.store, id, valid, bound):
                 return id
         id = id or new_id()
         await self.temporal()  # a server that cannot be reached is reported before anything is stored
-        workspace = await submitting.take_in(self.store, valid, base=base, roots=None)
-        await self._deliver(id, await submitting.submit(self.store, id, valid, bound, workspace), new=True)
+        workspace = await submitting.take_in(self.store, valid, base=base, roots=roots)
+        position = await submitting.submit(self.store, id, valid, bound, workspace, submitted_by=by)
+        await self._deliver(id, position, new=True)
         return id
 
     async def store_task(

@@ -58,6 +58,7 @@ class Setup(Record, frozen=True):
     folder: str | None = None  # where `apply` writes
     commit: str | None = None  # of a git workspace
     scheduled_at: str | None = None
+    submitted_by: str | None = None  # the token or login, if it came over HTTP
     forked_from: str | None = None
     redone: str | None = None  # the node whose old result a fork does not reuse
     standing: tuple[str, ...] = ()  # outside effects of the runs that it was forked from, in words

@@ -92,6 +92,12 @@ class Settings(BaseSettings):
     inline_allow: Annotated[list[str] | None, _split(",")] = None  # the embedded stack fills in "none"
     secrets: dict[str, str] = Field(default={}, repr=False)
 
+    console: bool = True  # whether the embedded stack starts one
+    console_url: str | None = None
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    webhook_format: Annotated[Literal["json", "slack"], BeforeValidator(_lower)] = "json"
+
     queues: Annotated[list[str], _split(","), Field(min_length=1)] = ["nodes", "models"]
     slots: Annotated[dict[str, Annotated[int, Field(gt=0)]], BeforeValidator(_pairs)] = {}
     rates: Annotated[dict[str, Positive], BeforeValidator(_pairs)] = {}
@@ -123,6 +129,13 @@ class Settings(BaseSettings):
         if url is not None and not url.startswith(("http://", "https://")):
             raise ValueError("it must start with http:// or https://")
         return url
+
+    @field_validator("console_url")
+    @classmethod
+    def _is_origin(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?/?", url):
+            raise ValueError("write it as https://HOST or http://HOST:PORT, with no path")
+        return url and url.rstrip("/").lower()
 
     @field_validator("inline_allow")
     @classmethod

@@ -147,3 +147,34 @@ strategies = sa.Table(
 stored_tasks = sa.Table(
     "stored_tasks", metadata, sa.Column("digest", Name, primary_key=True), _now("stored_at"), _held_at()
 )
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("digest", Name, primary_key=True),
+    sa.Column("name", Name, nullable=False, unique=True),
+    sa.Column("role", sa.Text, nullable=False),
+    _now("created_at"),
+)
+
+# A browser's login, or the one-time link that becomes one.
+logins = sa.Table(
+    "logins",
+    metadata,
+    sa.Column("digest", Name, primary_key=True),
+    sa.Column("name", Name, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("token", Name, sa.ForeignKey("tokens.digest", ondelete="CASCADE")),
+    sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+)
+
+# An event that the webhook has not been told of yet.
+notices = sa.Table(
+    "notices",
+    metadata,
+    _run_id(),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("tries", sa.Integer, nullable=False, server_default="0"),
+    _now("due_at"),
+    _now("created_at"),
+)

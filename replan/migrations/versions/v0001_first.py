@@ -51,6 +51,15 @@ _STATEMENTS = [
     f'CREATE TABLE blobs (digest text COLLATE "C" PRIMARY KEY, content bytea NOT NULL, used_at {_NOW})',
     f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',
     f'CREATE TABLE stored_tasks (digest text COLLATE "C" PRIMARY KEY, stored_at {_NOW}, held_at timestamptz)',
+    f"""CREATE TABLE tokens (
+        digest text COLLATE "C" PRIMARY KEY, name text COLLATE "C" NOT NULL UNIQUE, role text NOT NULL,
+        created_at {_NOW})""",
+    """CREATE TABLE logins (
+        digest text COLLATE "C" PRIMARY KEY, name text COLLATE "C" NOT NULL, role text NOT NULL,
+        token text COLLATE "C" REFERENCES tokens (digest) ON DELETE CASCADE, expires_at timestamptz NOT NULL)""",
+    f"""CREATE TABLE notices (
+        run_id text COLLATE "C", seq bigint, tries integer NOT NULL DEFAULT 0, due_at {_NOW}, created_at {_NOW},
+        PRIMARY KEY (run_id, seq))""",
     'CREATE TABLE tools (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
     'CREATE TABLE strategies (name text COLLATE "C" PRIMARY KEY, data jsonb NOT NULL)',
 ]
