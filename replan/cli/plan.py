@@ -6,26 +6,9 @@ from collections import Counter
 from replan.cli import words
 from replan.cli.output import Line
 from replan.plans.records import Json
-from replan.plans.task import ACCEPT
+from replan.plans.wording import MARKS, remark_on
 
-# In the order in which they matter, when not every node can be shown.
-_MARKS = {
-    "failed": "✗",
-    "executing": "▶",
-    "ready": "○",
-    "skipped": "-",
-    "invalidated": "!",
-    "pending": "·",
-    "verified": "✓",
-}
-_URGENCY = {state: place for place, state in enumerate(_MARKS)}
-_DOING = {
-    "diagnose": "Looking into the failure.",
-    "ask": "Asking the model.",
-    "probe": "Running the model's probe.",
-    "reconcile": "Finding out whether its effect happened.",
-    "undo": "Undoing its effect.",
-}
+_URGENCY = {state: place for place, state in enumerate(MARKS)}
 _WIDEST_ID = 32
 
 
@@ -33,16 +16,6 @@ def heading(summary: Json) -> Line:
     revision = f", revision {summary['revision']}" if summary["revision"] > 1 else ""
     origin = f" (a fork of {summary['forked_from']})" if summary.get("forked_from") else ""
     return ["Run ", (summary["id"], "bold"), f"{origin}: ", words.state(summary["status"]), revision]
-
-
-def _remark(node: Json) -> str:
-    if why := _DOING.get(node.get("doing", "")) or " ".join(filter(None, (node.get("failure"), node.get("note")))):
-        return why
-    if node["state"] == "pending" and node["needs"]:
-        return f"after {words.some(node['needs'], 4)}"
-    if node["state"] == "invalidated":
-        return "Held back by a node above it."
-    return "The task's own checks." if node["id"] == ACCEPT else str(node.get("goal", ""))
 
 
 def _took(node: Json, live: bool) -> str:
@@ -54,9 +27,9 @@ def _row(node: Json, width: int, live: bool) -> Line:
     state = node["state"]
     tags = [f"attempt {node['attempts']}"] * (node["attempts"] > 1)
     tags += [f"by the {node['author']}"] * (node["author"] != "user")
-    mark, name = f"  {_MARKS[state]} {state:<11} ", f"{node['id']:<{width}} {_took(node, live):>6}  "
+    mark, name = f"  {MARKS[state]} {state:<11} ", f"{node['id']:<{width}} {_took(node, live):>6}  "
     tagged = f"[{', '.join(tags)}] " if tags else ""
-    remark = words.flat(_remark(node), words.room(len(mark + name + tagged)))
+    remark = words.flat(remark_on(node), words.room(len(mark + name + tagged)))
     return [words.state(state, mark), name, (tagged, "magenta"), (remark, "" if state == "failed" else "dim")]
 
 
@@ -83,5 +56,5 @@ def counts(nodes: list[Json], shown: int) -> list[Line]:
     if shown == len(nodes):
         return []
     states = Counter(node["state"] for node in nodes)
-    each = ", ".join(f"{states[state]:,} {state}" for state in reversed(_MARKS) if states[state])
+    each = ", ".join(f"{states[state]:,} {state}" for state in reversed(MARKS) if states[state])
     return [[(f"  {words.count(len(nodes), 'node')}", "bold"), f": {each} ({shown} shown)"]]

@@ -5,20 +5,9 @@ from collections.abc import Iterator
 from replan.cli import words
 from replan.cli.output import Line
 from replan.plans.records import Json
+from replan.plans.wording import cost_of, family_order, fate
 
 _STYLES = {"certified": "green", "cancelled": "dim", "partial": "dim"}
-
-
-def _fate(candidate: Json) -> str:
-    if candidate["duplicate_of"] is not None:
-        return f"duplicate of {candidate['duplicate_of']}"
-    return f"stopped at {candidate['gate']}" if candidate["gate"] else str(candidate["status"])
-
-
-def _cost(cost: Json) -> str:
-    parts = [f"{cost['input_tokens']:,} in, {cost['output_tokens']:,} out"]
-    parts += [words.count(cost[name], noun) for name, noun in words.SEARCH_METERS if cost.get(name)]
-    return ", ".join(parts + ([words.price(cost["usd"])] if cost["usd"] else []))
 
 
 def _row(candidate: Json, depth: int) -> Line:
@@ -26,27 +15,16 @@ def _row(candidate: Json, depth: int) -> Line:
     score = "" if candidate["score"] is None else f", scored {candidate['score']:.2f}"
     return [
         f"{'  ' * min(depth, 12)}    {candidate['number']} {candidate['mode']}{parents}: ",
-        (_fate(candidate), _STYLES.get(candidate["status"], "red" if candidate["gate"] else "")),
-        (f"{score} ({_cost(candidate['cost'])})", "dim"),
+        (fate(candidate), _STYLES.get(candidate["status"], "red" if candidate["gate"] else "")),
+        (f"{score} ({cost_of(candidate['cost'])})", "dim"),
     ]
-
-
-def _rows(candidates: list[Json]) -> Iterator[Line]:
-    children: dict[int | None, list[Json]] = {}
-    for candidate in reversed(candidates):
-        children.setdefault(next(iter(candidate["parents"]), None), []).append(candidate)
-    stack = [(root, 0) for root in children.get(None, ())]
-    while stack:
-        candidate, depth = stack.pop()
-        yield _row(candidate, depth)
-        stack += [(child, depth + 1) for child in children.get(candidate["number"], ())]
 
 
 def tree(id: str, search: Json, *, most: int | None = None) -> list[Line]:
     candidates = search["candidates"]
     size = f"{words.count(len(candidates), 'candidate')} ({search['effective_candidates']:g} effective)"
     end = f"stopped: {search['stopped']}" if search["stopped"] else "under way"
-    rows = list(_rows(candidates))[:most]
+    rows = [_row(*placed) for placed in family_order(candidates)][:most]
     if len(rows) < len(candidates):
         rows.append([f"    and {len(candidates) - len(rows):,} more"])
     notes = [line for note in search["notes"] for line in words.prose(note, "    ", "yellow")]

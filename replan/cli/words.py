@@ -1,13 +1,20 @@
-"""Small values as a person reads them."""
+"""Small values as a person reads them in a terminal."""
 
-import json
 import shlex
 import textwrap
-import time
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from replan.cli.output import Line, Part, columns
+from replan.plans.wording import SEARCH_METERS as SEARCH_METERS
+from replan.plans.wording import action as action
+from replan.plans.wording import as_json as as_json
+from replan.plans.wording import count as count
+from replan.plans.wording import duration as duration
+from replan.plans.wording import flat as flat
+from replan.plans.wording import moment as moment
+from replan.plans.wording import price as price
+from replan.plans.wording import some as some
+from replan.plans.wording import spend as spend
 
 _STYLES = {
     **dict.fromkeys(("verified", "accepted"), "green"),
@@ -16,7 +23,6 @@ _STYLES = {
     **dict.fromkeys(("failed", "cancelled"), "red"),
     "pending": "dim",
 }
-SEARCH_METERS = (("verifier_tokens", "verifier token"), ("sandbox_runs", "sandbox run"), ("sealed_runs", "sealed run"))
 
 
 def state(name: str, text: str | None = None) -> Part:
@@ -24,72 +30,14 @@ def state(name: str, text: str | None = None) -> Part:
     return text or name, _STYLES.get(name, "")
 
 
-def flat(text: str, limit: int = 200) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
 def room(used: int) -> int:
     """How long a remark may be, to fit on the rest of its line."""
     return max((columns() or used + 200) - used, 8)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def some(names: Sequence[str], limit: int = 12) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{max(seconds, 0):.1f}s"
-    minutes, hours = int(seconds // 60), int(seconds // 3600)
-    if hours >= 24:
-        return f"{hours // 24}d{hours % 24:02}h"
-    return f"{hours}h{minutes % 60:02}m" if hours else f"{minutes}m{int(seconds % 60):02}s"
-
-
-def moment(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
-
-
 def command(*words: str) -> str:
     """One that can be pasted into a shell."""
     return shlex.join(["replan", *words])
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def action(given: dict[str, Any] | None) -> str:
-    match given:
-        case None:
-            return "no action"
-        case {"run": str(script)}:
-            return f"run: {script}"
-        case {"generate": str(path)}:
-            return f"generate: {path}"
-        case {"write": str(path)}:
-            return f"write: {path}\n{given.get('text', '')}"
-    return as_json(given)
-
-
-def spend(spent: dict[str, Any]) -> str:
-    counted = [count(spent[name], name[:-1]) for name in ("repairs", "replans", "probes") if spent[name]]
-    if not spent["model_calls"] and not spent["lost_tokens"]:
-        return ", ".join([*counted, "no model calls"])
-    tokens = f"{spent['input_tokens']:,} tokens in, {spent['output_tokens']:,} out"
-    lost = [f"up to {spent['lost_tokens']:,} more in lost calls"] if spent["lost_tokens"] else []
-    searched = [count(spent[name], noun) for name, noun in SEARCH_METERS if spent.get(name)]
-    calls = count(spent["model_calls"], "model call")
-    return ", ".join([*counted, calls, tokens, *lost, *searched, price(spent["usd"])])
-
-
-def price(usd: float | None) -> str:
-    return "price unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
 
 
 def block(text: str, indent: str, style: str = "", *, last: int | None = None) -> list[Line]:
