@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from replan.activities.context import Step
+from replan.activities.live_log import live_log
 from replan.checks.hiding import fits
 from replan.checks.scene import Finding, Scene
 from replan.checks.screening import screen
@@ -48,15 +49,17 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
             return Acted(Finding(str(refusal)), delta)
         finding, delta = Finding(), Delta(tree)
     elif node.run is not None:
-        finding, result = await runner.command(
-            scene,
-            node.run,
-            secrets=secrets,
-            exits=next((check.exit for check in node.ensures if check.exit), (0,)),
-            network=allow.network if by_model else node.network,
-            capture=True,
-            by_model=by_model,
-        )
+        with live_log(step) as on_output:
+            finding, result = await runner.command(
+                scene,
+                node.run,
+                secrets=secrets,
+                exits=next((check.exit for check in node.ensures if check.exit), (0,)),
+                network=allow.network if by_model else node.network,
+                capture=True,
+                by_model=by_model,
+                on_output=on_output,
+            )
         delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
     elif node.tool is not None:
         finding, value = await runner.tool(scene, node.tool, node.with_, secrets)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from replan.activities.store import Store
+from replan.client.inspecting import Inspecting
 from replan.client.looking import Looking
 from replan.client.replaying import Replaying
 from replan.client.results import Results
@@ -18,7 +19,7 @@ from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
 
-class Client(Submitting, Looking, Results, Steering, Retention, Replaying, Tokens):
+class Client(Submitting, Looking, Inspecting, Results, Steering, Retention, Replaying, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     @classmethod

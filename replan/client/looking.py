@@ -64,16 +64,28 @@ class Looking(Base):
         """The run's summary."""
         return await self._read(run, summarize)
 
-    async def runs(self, *, status: Status | None = None, limit: int = 50) -> list[Json]:
-        """The latest runs, newest first."""
-        return await queries.list_runs(self.store.database, status=status, limit=limit)
+    async def runs(
+        self, *, status: Status | None = None, limit: int = 50, search: str = "", offset: int = 0
+    ) -> list[Json]:
+        """The latest runs, newest first. Each word of `search` must be in the goal, or start the id."""
+        return await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
 
-    async def inbox(self) -> list[Json]:
+    async def inbox(self, *, limit: int | None = None, offset: int = 0) -> list[Json]:
         """Every open escalation with its proof, oldest first."""
+        found = await queries.open_escalations(self.store.database, limit=limit, offset=offset)
         return [
             {**escalation_summary(name, escalation), "run": run, "goal": goal, "proof": escalation.proof}
-            for run, goal, name, escalation in await queries.open_escalations(self.store.database)
+            for run, goal, name, escalation in found
         ]
+
+    async def inbox_size(self) -> int:
+        return await queries.count_open_escalations(self.store.database)
+
+    async def live_log(self, run: str, node: str) -> str | None:
+        """The end of what a node's action has printed, while it runs."""
+        held = await workers.held(self.store.database, await self.find(run))
+        logs = (report.get("logs", {}) for tickets in held.values() for report in tickets.values())
+        return next((each[node] for each in logs if node in each), None)
 
     async def events(self, run: str, *, node: str | None = None, after: int = 0) -> list[Json]:
         """The run's trail, or one node's part of it."""
@@ -94,6 +106,8 @@ class Looking(Base):
             for title, digest in _logs_in(event):
                 text = (await self.store.blobs.load(digest)).decode(errors=errors) if digest else ""
                 logs.append({"at": event["at"], "title": title, "text": text})
+        if live := await self.live_log(run, node):
+            logs.append({"at": time.time(), "title": "still running; the latest output", "text": live, "live": True})
         return logs
 
     async def candidates(self, run: str, node: str) -> list[Json]:

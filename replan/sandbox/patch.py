@@ -27,12 +27,13 @@ _LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # how a b
 
 async def patch(trees: Trees, before: Tree, after: Tree) -> bytes:
     """The patch is valid UTF-8: a file that is not goes in git's binary form, and odd names are quoted."""
-    parts = []
-    for path, old, new in await git_changes(trees, before, after):
-        # Git has no change from a file to a link: one goes and the other comes.
-        for was, now in [(old, None), (None, new)] if old and new and old.kind != new.kind else [(old, new)]:
-            parts.append(await _section(trees, path, was, now))
-    return b"".join(parts)
+    return b"".join([await file_patch(trees, *change) for change in await git_changes(trees, before, after)])
+
+
+async def file_patch(trees: Trees, path: str, old: Entry | None, new: Entry | None) -> bytes:
+    # Git has no change from a file to a link: one goes and the other comes.
+    steps = [(old, None), (None, new)] if old and new and old.kind != new.kind else [(old, new)]
+    return b"".join([await _section(trees, path, was, now) for was, now in steps])
 
 
 async def _section(trees: Trees, path: str, old: Entry | None, new: Entry | None) -> bytes:

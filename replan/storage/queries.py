@@ -5,12 +5,15 @@ from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
+from replan.plans.details import Version
 from replan.plans.errors import Refused
 from replan.plans.records import ENDED, Escalation, Event, Json, Status
+from replan.plans.text import storable
 from replan.storage.database import Database
 from replan.storage.reading import NoSuchRun
-from replan.storage.schema import escalations, events, runs, tasks
+from replan.storage.schema import definitions, edges, escalations, events, runs, tasks
 
 _PAGE = 2000
 LIVE = [status for status in get_args(Status) if status not in ENDED]  # an index can serve IN, but not NOT IN
@@ -42,9 +45,15 @@ async def find_escalation(database: Database, prefix: str) -> tuple[str, str]:
     return row.run_id, row.id
 
 
-async def list_runs(database: Database, *, status: Status | None, limit: int) -> list[Json]:
+async def list_runs(
+    database: Database, *, status: Status | None, limit: int, search: str = "", offset: int = 0
+) -> list[Json]:
     query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.updated_at)
-    query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc()).limit(limit)
+    query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc(), runs.c.id)
+    query = query.limit(limit).offset(offset)
+    for word in storable(search).split():
+        named = runs.c.id.startswith(word, autoescape=True)
+        query = query.where(named | tasks.c.goal.icontains(word, autoescape=True))
     rows = await database.rows(query.where(runs.c.status == status) if status else query)
     times = ("created_at", "updated_at")
     return [row._asdict() | {name: getattr(row, name).timestamp() for name in times} for row in rows]
@@ -60,12 +69,30 @@ async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple
     return {id: (seq, status) for id, seq, status in rows}
 
 
-async def open_escalations(database: Database) -> list[tuple[str, str, str, Escalation]]:
+async def open_escalations(
+    database: Database, *, limit: int | None = None, offset: int = 0
+) -> list[tuple[str, str, str, Escalation]]:
     """Each with its run, the run's goal and its id, oldest first."""
-    query = sa.select(escalations.c.run_id, tasks.c.goal, escalations.c.id, escalations.c.data)
-    rows = await database.rows(query.join(tasks, tasks.c.run_id == escalations.c.run_id).where(escalations.c.open))
-    found = [(run, goal, id, msgspec.convert(data, Escalation)) for run, goal, id, data in rows]
-    return sorted(found, key=lambda entry: entry[3].at)
+    goal = sa.select(tasks.c.goal).where(tasks.c.run_id == escalations.c.run_id).scalar_subquery()
+    query = sa.select(escalations.c.run_id, goal, escalations.c.id, escalations.c.data).where(escalations.c.open)
+    query = query.order_by(escalations.c.data["at"].as_float(), escalations.c.id).limit(limit).offset(offset)
+    return [(run, goal, id, msgspec.convert(data, Escalation)) for run, goal, id, data in await database.rows(query)]
+
+
+async def count_open_escalations(database: Database) -> int:
+    return int(await database.value(sa.select(sa.func.count()).where(escalations.c.open)))
+
+
+async def plan_versions(database: Database, id: str) -> list[Version]:
+    """Every place that each node has had in the plan, oldest first. Copies are left out."""
+    parents = sa.select(sa.func.array_agg(aggregate_order_by(edges.c.parent, edges.c.position))).where(
+        edges.c.run_id == id, edges.c.seq == definitions.c.seq, edges.c.node == definitions.c.id
+    )
+    data = definitions.c.data
+    query = sa.select(definitions.c.id, definitions.c.revision, data.is_not(None), parents.scalar_subquery())
+    query = query.where(definitions.c.run_id == id, data["copy_of"].astext.is_(None))
+    rows = await database.rows(query.order_by(definitions.c.seq, data["position"].as_integer()))
+    return [Version(node, revision, (needs or []) if stays else None) for node, revision, stays, needs in rows]
 
 
 async def submitted_task(database: Database, id: str) -> Json:
