@@ -79,7 +79,7 @@ def problems(path: Path) -> list[Problem]:
 
 
 def _problem(record: _Record) -> Problem:
-    name, prompt = record.entry_point, ast.parse(record.prompt)
+    name, prompt = record.entry_point.strip(), ast.parse(record.prompt)
     function = _function(prompt, name)
     helpers = ast.unparse(ast.Module([each for each in prompt.body if each is not function], []))
 
@@ -109,7 +109,7 @@ def _whole(prompt: str, function: ast.FunctionDef, body: str) -> str:
 
 def _first_assertion(record: _Record) -> str:
     """The tests, cut after the first statement that both asserts and has the function called by then."""
-    module, names = ast.parse(record.test), {"candidate", record.entry_point}
+    module, names = ast.parse(record.test), {"candidate", record.entry_point.strip()}
     check, calls, kept = _function(module, "check"), False, []
     for statement in check.body:
         nodes = list(ast.walk(statement))

@@ -18,6 +18,7 @@ from replan.plans.loading import parse
 from replan.plans.records import Json
 
 _DISTURBANCES = ("node.fault", "node.stopped", "worker.lost", "run.paused")
+_EVERY_FILE = ["*", "!.git/", "!.git/**"]  # a result is judged with what its .gitignore lists
 _NO_FILE = ("cut_off", "empty", "partial", "syntax")
 _PAST_THE_GATE = ("passed", "certified", "sealed")
 
@@ -132,8 +133,8 @@ class Sitting:
 
     def _judging(self, action: Json, base: Path | None = None) -> ValidTask:
         node = {"id": "held-out", **action, "ensures": self._exam.checks}
-        task = {"goal": f"Judge a result of {self._exam.name}", "workspace": ".", "include": ["*"], "nodes": [node]}
-        return ValidTask(parse(unmended(task | {"sealed": self._exam.task.sealed})), base)
+        task = {"goal": f"Judge a result of {self._exam.name}", "workspace": ".", "nodes": [node]}
+        return ValidTask(parse(unmended(task | {"include": _EVERY_FILE, "sealed": self._exam.task.sealed})), base)
 
     async def _holds(self, run: str, which: object, action: Json) -> bool:
         """Whether the held-out checks hold after an action on what the run has verified."""

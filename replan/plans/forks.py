@@ -97,8 +97,10 @@ def offer_results(source: Source, run: Run) -> None:
     _expand_as_before(source, run)
     if redone is not None and redone not in run.nodes:
         raise Refused(f"The plan has no node {quoted(redone)}.{suggestion(redone, run.nodes)}")
-    # Any command may read any parameter, and `private` decides what some of them see.
-    alike = (run.setup.params, run.task.private) == (source.setup.params, source.setup.task.get("private", []))
+    # Any command may read any parameter, and `private` and `sealed` decide what some of them see.
+    alike = run.setup.params == source.setup.params and all(
+        run.setup.task.get(key) == source.setup.task.get(key) for key in ("private", "sealed")
+    )
     for id, kept in source.kept.items() if alike else ():
         if id not in run.nodes or (redone and redone in (id, run.definitions[id].copy_of)):
             continue
