@@ -14,6 +14,7 @@ COMMANDS = {
         "tasks:schema": "Print the task file's JSON Schema.",
         "replaying:fork": "Start a new run from an old one, reusing what still holds.",
         "scheduling:schedule": "Add, list and remove schedules.",
+        "evaluation:eval": "Compare search strategies on a suite of tasks.",
         "running:store": "Keep a task, and print a reference for any Temporal client.",
     },
     "Look": {
@@ -42,6 +43,7 @@ COMMANDS = {
         "stack:down": "Stop the stack. Its data stays.",
         "stack:status": "Say which parts of the stack are running.",
         "stack:worker": "Run a worker in the foreground.",
+        "verifier:verifier": "Train a ranker of candidates.",
         "retention:prune": "Delete old runs, and all that only they needed.",
     },
 }
