@@ -46,6 +46,7 @@ class Gateway:
                 raise self._masked(fault) from None
         elif self.enabled:
             await asyncio.to_thread(self._prices.most, 1, 1)  # `most` would load the table on the event loop
+            await asyncio.to_thread(importlib.import_module, "replan.models.hosted")  # or a first call would seem slow
 
     def most(self, request: Request) -> Usage:
         """The most that the call can cost. No tokenizer makes more than one token of a byte."""
