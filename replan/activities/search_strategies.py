@@ -50,8 +50,6 @@ def build(search: Search, kinds: Kinds) -> Strategy:
     if isinstance(options.get("rankers"), str):
         options["rankers"] = [options["rankers"]]
     strategy = registry.build(search.strategy, options, kinds)
-    if LOGPROB in strategy.rankers:
-        strategy = msgspec.structs.replace(strategy, logprobs=True)
     for ranker in strategy.rankers:
         if ranker not in (VISIBLE, LOGPROB, JUDGE) and ranker.partition(":")[0] != VERIFIER:
             raise Refused(

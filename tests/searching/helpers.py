@@ -7,6 +7,7 @@ FILES = {
     "hidden/sealed.sh": "python3 -c 'from work import double; assert double(7) == 14, \"the-sealed-words\"'\n",
 }
 CHECKS = [{"run": "bash visible.sh"}, {"run": "bash hidden/sealed.sh", "sealed": True}]
+CHEAP = {"ensures": [{"file": "work.py", "contains": "x * 2"}]}
 
 
 def source(body):

@@ -6,6 +6,7 @@ from replan.runtime.settings import Settings
 from tests.harness import attempts, escalation, repair
 from tests.scripted import Held
 from tests.searching.helpers import (
+    CHEAP,
     CHECKS,
     FILES,
     OVERFIT,
@@ -21,7 +22,6 @@ from tests.searching.helpers import (
     wrong_ones,
 )
 
-CHEAP = {"ensures": [{"file": "work.py", "contains": "x * 2"}]}
 PRICES = Settings(model_prices="1000,1000").model_prices
 
 
@@ -80,6 +80,20 @@ async def test_a_killed_worker_resumes_the_search_and_buys_no_stored_reply_again
     assert (fates(summary), attempts(summary)["work"]) == (["visible", "sealed", "visible", "certified"], 1)
     assert len(engines.model.requests) == 4
     assert (counted(summary), summary["spent"]["lost_tokens"]) == (engines.model.tokens, 0)
+
+
+async def test_a_call_in_flight_outlives_the_worker_that_ordered_it(engines, spawn):
+    held = Held(RIGHT)
+    engines.model.script(held)
+    await engines.start(queues=["models"])
+    doomed = await spawn(engines, queues=["nodes"], model="none", model_url=None).ready()
+    run = await engines.submit(task(node=CHEAP), FILES)
+    await asyncio.to_thread(held.arrived.wait, 30)
+    doomed.kill()
+    held.release.set()
+    doomed.start()
+    summary = await engines.client.wait(run)
+    assert (summary["status"], len(engines.model.requests), summary["spent"]["lost_tokens"]) == ("accepted", 1, 0)
 
 
 async def test_parallel_sampling_and_a_crash_near_the_token_ceiling_stay_under_it(engines, spawn):

@@ -7,11 +7,14 @@ import yaml
 
 from replan import Refused
 from replan.cli import summary as shown
+from replan.cli.demo import DEMOS
+from replan.cli.tasks import check
 from replan.search.registry import BUILT_IN
 from tests.harness import attempts, escalation, eventually, nodes, repair
 from tests.scripted import CutOff, Held, HttpError
 from tests.searching.helpers import (
     BROKEN,
+    CHEAP,
     FILES,
     OVERFIT,
     RIGHT,
@@ -44,9 +47,44 @@ async def test_every_strategy_gets_from_a_wrong_candidate_to_a_right_one(engine)
     engine.model.answer = lambda prompt: RIGHT
     for name in BUILT_IN:
         engine.model.script(*[WRONG] * (name != "single"))
-        summary = await engine.run(task({"strategy": name, "max_open": 1, "max_candidates": 6}), FILES)
+        summary = await engine.run(task({"strategy": name, "max_open": 1, "max_candidates": 6}, node=CHEAP), FILES)
         assert (name, summary["status"], fates(summary).count("certified")) == (name, "accepted", 1)
         assert (await engine.files(summary))["work.py"] == source("x * 2")
+
+
+async def test_a_beam_joins_the_steps_of_a_file(engine):
+    engine.model.script(CutOff("```python\ndef double(x):\n    ret"), "```python\n    return x * 2\n```")
+    summary = await engine.run(task({"strategy": "beam", "width": 1, "branch": 1, "step_tokens": 8}, node=CHEAP), FILES)
+    assert (fates(summary), search(summary)["candidates"][1]["mode"]) == (["partial", "certified"], "extend")
+    assert (await engine.files(summary))["work.py"] == source("x * 2")
+
+
+async def test_the_demo_accepts_only_what_its_sealed_cases_do(engine):
+    buggy = (DEMOS / "fix" / "intervals.py").read_text()
+    right = buggy.replace("start <", "start <=").replace("= end", "= max(end, merged[-1][1])")
+    overfit = right.replace("    return merged", "    return merged[:2]")
+    replies = iter([buggy.replace("start <", "start <="), overfit])
+    engine.model.answer = lambda prompt: f"```python\n{next(replies, right)}```"
+    summary = await engine.client.run(DEMOS / "fix" / "task.yaml")
+    first, second, *_ = search(summary, "mend")["candidates"]
+    assert (round(first["visible"], 2), second["mode"], second["gate"]) == (0.67, "feedback", "sealed")
+    assert (await engine.files(summary))["intervals.py"] == right
+
+
+async def test_a_revoke_searches_again_for_that_node_and_reuses_those_below(engine):
+    engine.model.answer = lambda prompt: RIGHT
+    each = {"id": "each", "needs": "work", "for_each": ["a", "b"], "generate": "{item}.py"}
+    each |= {"ensures": {"file": "{item}.py", "contains": "x * 2"}}
+    plan = task(node=CHEAP)
+    plan["nodes"] += [each, {"id": "hold", "needs": "each", "approve": "Go on?"}]
+    run = (await engine.run(plan, FILES))["id"]
+    await engine.client.revoke(run, "work")
+    summary = await engine.resolve(await engine.client.wait(run), "approve")
+    assert (len(engine.model.requests), attempts(summary)["work"]) == (4, 2)
+    assert await engine.reused(summary) == {"each[0]", "each[1]"}
+    assert "generate" not in await engine.client.recipe(run)
+    replay = await engine.resolve(await engine.client.wait(await engine.client.verify_recipe(run)), "approve")
+    assert (await engine.files(replay), len(engine.model.requests)) == (await engine.files(summary), 4)
 
 
 async def test_each_gate_stops_its_own_and_a_duplicate_is_checked_once(engine):
@@ -168,9 +206,11 @@ async def test_a_fork_reuses_the_file_unless_the_goal_has_changed_and_a_recipe_w
         ({"ranker": "oracle"}, 'no ranker "oracle"'),
     ],
 )
-async def test_a_bad_search_is_refused_at_submission(engines, given, words):
+async def test_a_bad_search_is_refused_at_submission_and_by_check(engines, given, words):
     with pytest.raises(Refused, match=words):
         await engines.submit(task(given), FILES)
+    with pytest.raises(Refused, match=words):
+        check(engines.task(task(given)))
 
 
 async def test_a_users_own_strategy_is_known_once_a_worker_has_it(engines):
