@@ -12,6 +12,7 @@ from replan.evaluation.exams import exams
 from replan.evaluation.terms import Terms, read_strategies
 from replan.plans.errors import Fault, Refused
 from replan.runtime.settings import Prices
+from tests.cli.conftest import Shell
 from tests.scripted import Held, HttpError
 
 HIDDEN = "7654"
@@ -148,3 +149,16 @@ async def test_a_folder_of_tasks_is_judged_by_its_held_out_checks_and_never_repa
     outcomes = [(each.task, each.accepted, each.right) for each in report.trials]
     assert outcomes == [("one", True, False), ("two", True, True), ("unjudged", False, None)]
     assert len(engine.model.requests) == 3
+
+
+async def test_the_command_reports_on_the_part_that_is_complete(engine, suite, tmp_path):
+    engine.model.script(reply("double", "x * 2"))
+    await compare(engine, suite, "single", limit=1)
+    shared = ("model", "model_url", "database_url", "temporal_address")
+    given = {name: getattr(engine.settings, name) for name in shared}
+    replan = Shell(engine.settings.home, **{f"REPLAN_{name.upper()}": value for name, value in given.items()})
+    arguments = ("eval", suite, "--strategies", "single", "--report-only", "--out", tmp_path / "out")
+    done = await asyncio.to_thread(replan, *arguments)
+    assert "1 of 2 tasks, model scripted" in done.stdout and "100% (1/1)" in done.stdout
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["pareto.svg", "report.html", "report.json"]
+    assert len(engine.model.requests) == 1
