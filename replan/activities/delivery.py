@@ -1,5 +1,7 @@
 """Keeping a run's workflow in step with Postgres: starting it, waking it, and noticing that it is gone."""
 
+from datetime import timedelta
+
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -14,6 +16,7 @@ from replan.storage import outbox
 from replan.storage.reading import last_written
 
 _STOPPED = (WorkflowExecutionStatus.TERMINATED, WorkflowExecutionStatus.CANCELED, WorkflowExecutionStatus.TIMED_OUT)
+_WORKFLOW_TASK = timedelta(seconds=4)  # how long a run stands still if a worker dies while it steps the workflow
 
 
 def abandon(run: Run) -> None:
@@ -29,7 +32,8 @@ class Delivery:
     async def start(self, id: str) -> None:
         """Start the workflow of a run that is in Postgres."""
         try:
-            await self._temporal.start_workflow(messages.RUN_TASK, id=id, task_queue=self._store.settings.task_queue)
+            queue = self._store.settings.task_queue
+            await self._temporal.start_workflow(messages.RUN_TASK, id=id, task_queue=queue, task_timeout=_WORKFLOW_TASK)
         except WorkflowAlreadyStartedError:
             await self.signal(id)
 
