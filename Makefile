@@ -3,13 +3,18 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WITH_TORCH := .venv/.with-torch
+TORCH := torch==2.13.0
+# The tests' build of torch cannot use a GPU, so where there is one the verifiers' benchmarks have their own.
+TORCH_PYTHON ?= $(if $(shell command -v nvidia-smi),.venv/cuda/bin/python,$(BIN)/python)
+TORCH_READY := $(if $(filter $(BIN)/python,$(TORCH_PYTHON)),$(WITH_TORCH),$(filter .venv/%,$(TORCH_PYTHON)))
 
-.PHONY: test lint demo bench-gate bench-recovery record-fixtures soak bench-limits
+.PHONY: test lint bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits
 
 test: lint
 	$(BIN)/pytest -n 2
 
-lint: $(INSTALLED)
+lint: $(WITH_TORCH)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -36,6 +41,25 @@ soak: $(INSTALLED)
 
 bench-limits: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.limits $(ARGS)
+
+bench-verifier: $(TORCH_READY)
+	@$(TORCH_PYTHON) -m benchmarks.verifier $(ARGS)
+
+# It takes GSM8K's labelled solutions, as in `make bench-ranker ARGS=example_model_solutions.jsonl`.
+bench-ranker: $(TORCH_READY)
+	@$(TORCH_PYTHON) -m benchmarks.ranker $(ARGS)
+
+# torch's usual build brings several GB of CUDA. TORCH_INDEX names an index of CPU builds, if pip knows of none.
+$(WITH_TORCH): $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+		$(if $(TORCH_INDEX),--extra-index-url $(TORCH_INDEX)) '$(TORCH)+cpu' \
+		|| echo "No CPU build of torch was found, so the usual one is used. TORCH_INDEX=URL says where to look."
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev,verifiers]'
+	touch $@
+
+.venv/cuda/bin/python: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --python $(BIN)/python .venv/cuda
+	$(BIN)/uv pip install --quiet --python $@ --editable '.[verifiers]' || { rm -r .venv/cuda; false; }
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'

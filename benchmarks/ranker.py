@@ -17,7 +17,8 @@ import torch
 
 from replan.verifiers.examples import Example, auc, auc_within_tasks
 from replan.verifiers.loading import best_device
-from replan.verifiers.training import Options, judge, train
+from replan.verifiers.specs import Options
+from replan.verifiers.training import judge, train
 
 SOURCES = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 FOLDS = 5
@@ -82,7 +83,7 @@ def compare(questions, scores):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--base", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--base", default=Options.base)
     parser.add_argument("--learning-rates", type=float, nargs="+", default=[5e-5, 1e-4, 2e-4])
     options, device = parser.parse_args(), best_device()
     questions = questions_in(options.file)

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import Tokenizer
 
 from replan import Settings
 from replan.models.weights import REPOSITORY
@@ -96,7 +96,7 @@ def whole_plan(plan: list[dict], failed: int) -> list[dict]:
     return [*plan[:failed], first, *FIX[1:], plan[failed] | {"needs": [FIX[-1]["id"]]}, *plan[failed + 1 :]]
 
 
-async def measure(engine: Engine, tokenizer: CompiledTokenizer, size: int) -> dict:
+async def measure(engine: Engine, tokenizer: Tokenizer, size: int) -> dict:
     def count(*texts: str) -> int:
         return sum(len(tokenizer.encode(text, add_special_tokens=False).ids) for text in texts)
 
@@ -141,7 +141,7 @@ def reruns(events: list[dict]) -> int:
 
 
 async def main(sizes: list[int]) -> None:
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     print(f"Scripted model, real engine. Tokens by the tokenizer of {REPOSITORY}.")
     rows = {}
     with tempfile.TemporaryDirectory(prefix="replan-bench-") as folder:

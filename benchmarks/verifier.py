@@ -79,7 +79,7 @@ def service_over(network, tokenizer):
 
 def fitting_shape(device):
     gigabytes = torch.cuda.mem_get_info()[0] / 2**30 if device.type == "cuda" else 0
-    return "llama-8b" if gigabytes > 60 else "llama-1b" if gigabytes > 14 else "llama-7m"
+    return "llama-1b" if gigabytes > 14 else "llama-7m"
 
 
 def measure(shape, device, repeats, runner):

@@ -29,7 +29,12 @@ COMMANDS = {
         "results:export": "Write a run's workspace into a new folder.",
         "replaying:recipe": "Print the mended plan as a task file that needs no model.",
     },
+    "The trail": {
+        "audit:audit": "Show, verify, export and recheck a run's trail.",
+        "audit:why": "Say which node wrote a file, and on what evidence.",
+    },
     "Steer": {
+        "console:console": "Open the web console, with a one-time link.",
         "looking:inbox": "List what waits for an operator, with the proof.",
         "steering:resolve": "Answer an escalation.",
         "steering:pause": "Let executing nodes finish, and start no other.",
@@ -44,6 +49,7 @@ COMMANDS = {
         "stack:status": "Say which parts of the stack are running.",
         "stack:worker": "Run a worker in the foreground.",
         "verifier:verifier": "Train a ranker of candidates.",
+        "token:token": "Add, list and revoke tokens for the console and the HTTP API.",
         "retention:prune": "Delete old runs, and all that only they needed.",
     },
 }

@@ -1,5 +1,9 @@
 """Commands for the embedded stack."""
 
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from replan.cli.options import AsJson
 from replan.cli.output import report, say
 from replan.runtime.settings import load_settings
@@ -18,7 +22,7 @@ def status(*, json: AsJson = False) -> None:
     settings = load_settings()
     parts = Stack(settings).status()
     lines = [f"{name:<9} {_describe(part)}" for name, part in parts.items()]
-    report(json, {"console": None, **parts}, *lines, f"{'home':<9} {settings.home}")
+    report(json, parts, *lines, f"{'home':<9} {settings.home}")
 
 
 def up(*, json: AsJson = False) -> None:
@@ -34,7 +38,12 @@ def down(*, json: AsJson = False) -> None:
         print("The stack is stopped. Unfinished runs go on after `replan up`.")
 
 
-def worker() -> None:
+def worker(*, verifiers: Annotated[bool, Parameter(help="Serve only the learned verifiers.")] = False) -> None:
+    if verifiers:
+        from replan.cli import verifier
+
+        verifier.serve()
+        return
     from replan.worker.process import run_worker
 
     settings = load_settings()

@@ -25,7 +25,7 @@ SECRET_PREFIX = "REPLAN_SECRET_"
 SHORTEST_SECRET = 8
 """A shorter value turns up in ordinary text, where masking it would both spoil the text and give the value away."""
 
-_PATH_LISTS = ("sandbox_paths", "workspace_roots")
+_PATH_LISTS = ("sandbox_paths", "trusted_keys", "workspace_roots")
 
 
 def _split(separator: str) -> BeforeValidator:
@@ -84,6 +84,7 @@ class Settings(BaseSettings):
     model_max_tokens: int = Field(default=4096, gt=0)
     model_timeout: Positive = 600
     model_prices: Annotated[Prices | None, _split(",")] = None
+    verifiers: str | None = None  # only `replan worker --verifiers` reads it
 
     tools: Annotated[list[str], _split(",")] = []
     mcp: AbsolutePath | None = None
@@ -97,6 +98,9 @@ class Settings(BaseSettings):
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     webhook_format: Annotated[Literal["json", "slack"], BeforeValidator(_lower)] = "json"
+
+    signing_key: AbsolutePath | None = None  # left out, one is made in the home
+    trusted_keys: Annotated[list[AbsolutePath], _split(":")] = []
 
     queues: Annotated[list[str], _split(","), Field(min_length=1)] = ["nodes", "models"]
     slots: Annotated[dict[str, Annotated[int, Field(gt=0)]], BeforeValidator(_pairs)] = {}
@@ -123,10 +127,10 @@ class Settings(BaseSettings):
             raise ValueError("write it as postgresql://USER:PASSWORD@HOST/DATABASE")
         return url
 
-    @field_validator("model_url")
+    @field_validator("model_url", "webhook_url")
     @classmethod
-    def _is_http(cls, url: str | None) -> str | None:
-        if url is not None and not url.startswith(("http://", "https://")):
+    def _is_http(cls, url: str | SecretStr | None) -> str | SecretStr | None:
+        if url is not None and not _spell(url, "").startswith(("http://", "https://")):
             raise ValueError("it must start with http:// or https://")
         return url
 
@@ -152,11 +156,19 @@ class Settings(BaseSettings):
                     f"{SECRET_PREFIX}{name} has fewer than {SHORTEST_SECRET} characters, too few to mask safely. "
                     "Use a longer value, or a node's `env` if it is no secret"
                 )
+        is_signed = self.webhook_secret or (self.webhook_url and self.webhook_format == "json")
+        if is_signed and len(self.webhook_secret or "") < 16:
+            raise ValueError("REPLAN_WEBHOOK_SECRET signs the webhook: set it to 16 or more random characters")
         if (self.temporal_cert is None) != (self.temporal_key is None):
             raise ValueError("REPLAN_TEMPORAL_CERT and REPLAN_TEMPORAL_KEY go together: set both or neither")
         if self.temporal_tls is False and (self.temporal_ca or self.temporal_cert):
             raise ValueError("REPLAN_TEMPORAL_TLS is off, yet a certificate is set: unset one of them")
         return self
+
+    @property
+    def hidden(self) -> list[Path]:
+        """What no command may read."""
+        return [self.home, *filter(None, [self.signing_key])]
 
     def environment(self) -> dict[str, str]:
         """The variables that give another process exactly these settings, if it has no other `REPLAN_*`."""

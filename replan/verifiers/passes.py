@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from replan.verifiers import forest
 from replan.verifiers.loading import Kind
@@ -25,7 +26,7 @@ class Parcel(NamedTuple):
     paths: int
 
 
-def padded(readings: Sequence[Reading], model: Any) -> dict[str, Tensor]:
+def _padded(readings: Sequence[Reading], model: Any) -> dict[str, Tensor]:
     shape = len(readings), max(len(reading.ids) for reading in readings)
     ids = np.full(shape, getattr(model.config, "pad_token_id", None) or 0)
     inputs = {"input_ids": ids, "attention_mask": np.zeros_like(ids)}
@@ -35,6 +36,12 @@ def padded(readings: Sequence[Reading], model: Any) -> dict[str, Tensor]:
         for array, values in zip(inputs.values(), (reading.ids, 1, reading.types), strict=False):
             array[row, : len(reading.ids)] = values
     return {name: torch.from_numpy(array).to(model.device) for name, array in inputs.items()}
+
+
+def padded_logits(readings: Sequence[Reading], model: Any) -> Tensor:
+    # Not cuDNN's attention, which compiles anew for each shape: hardly two batches have the same.
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return model(**_padded(readings, model)).logits
 
 
 class Packed:
@@ -99,7 +106,7 @@ class Bucketed:
         return batches
 
     def logits(self, readings: Sequence[Reading]) -> Tensor:
-        logits: Tensor = self._model(**padded(readings, self._model)).logits
+        logits = padded_logits(readings, self._model)
         if self._kind == "outcome":
             return logits
         return torch.cat([row[reading.places] for row, reading in zip(logits, readings, strict=True)])

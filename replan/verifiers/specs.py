@@ -1,4 +1,4 @@
-"""What the verifiers are, as REPLAN_VERIFIERS says it. This module does not need torch."""
+"""What the verifiers are, as REPLAN_VERIFIERS says it, and how one is trained. This module does not need torch."""
 
 import tomllib
 from dataclasses import dataclass, fields
@@ -28,6 +28,22 @@ class EnsembleSpec:
     members: list[str]
     combine: str = "minimum"
     penalty: float = 1.0  # standard deviations taken off the mean
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a ranker is trained."""
+
+    base: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The model to start from, by name or folder (a small MiniLM)."""
+    epochs: int = 6
+    """Passes over the data, of which the best is kept (6)."""
+    learning_rate: float = 1e-4
+    """At its peak (0.0001)."""
+    batch: int = 32
+    """Candidates in one step (32)."""
+    seed: int = 0
+    """For the split, the order and the new head (0)."""
 
 
 Spec = ModelSpec | EnsembleSpec

@@ -14,21 +14,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from replan.verifiers import loading
 from replan.verifiers.examples import Example, auc, auc_within_tasks, by_task, split
 from replan.verifiers.model import Model
-from replan.verifiers.passes import padded
+from replan.verifiers.passes import padded_logits
 from replan.verifiers.readings import Encoder, Reading
-from replan.verifiers.specs import ModelSpec, VerifierError
+from replan.verifiers.specs import ModelSpec, Options, VerifierError
 from replan.verifiers.verifier import Request, Verifier
 
 _VALIDATION = 0.12
-
-
-@dataclass(frozen=True)
-class Options:
-    base: str
-    epochs: int = 6
-    learning_rate: float = 1e-4
-    batch: int = 32
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,9 +61,7 @@ class _Trainer:
 
     def _logits(self, batch: Sequence[Example]) -> Tensor:
         with torch.autocast("cuda", torch.bfloat16, enabled=loading.best_dtype(self._device) == torch.bfloat16):
-            output = self.network(**padded([self.readings[example] for example in batch], self.network))
-        logits: Tensor = output.logits[:, 0].float()
-        return logits
+            return padded_logits([self.readings[example] for example in batch], self.network)[:, 0].float()
 
     @torch.inference_mode()
     def _validate(self, examples: Sequence[Example]) -> float | None:

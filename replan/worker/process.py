@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -13,8 +15,11 @@ from replan.runtime import faults, logs
 from replan.runtime.settings import Settings
 from replan.worker.worker import serve
 
+Serve = Callable[[asyncio.Event, Callable[[], object]], Awaitable[None]]
+"""Works until the event is set, and calls the function once it is ready."""
 
-async def _main(settings: Settings, bwrap: Path) -> None:
+
+async def _main(work: Serve) -> None:
     stop, ready_file = asyncio.Event(), os.environ.get("REPLAN_READY_FILE")
 
     def ready() -> None:
@@ -29,12 +34,16 @@ async def _main(settings: Settings, bwrap: Path) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, drain)
-    await serve(settings, bwrap, stop, ready)
+    await work(stop, ready)
 
 
-def run_worker(settings: Settings, bwrap: Path) -> None:
+def run_until_stopped(settings: Settings, work: Serve) -> None:
     logs.configure(settings)
     faults.arm(os.environ.get("REPLAN_FAULT", ""))
     sys.path.append(os.getcwd())  # last, so that REPLAN_TOOLS is found there and nothing is shadowed
     gc.set_threshold(50_000)
-    uvloop.run(_main(settings, bwrap))
+    uvloop.run(_main(work))
+
+
+def run_worker(settings: Settings, bwrap: Path) -> None:
+    run_until_stopped(settings, partial(serve, settings, bwrap))
