@@ -1,12 +1,15 @@
 """The connections that every part of the client shares."""
 
 import asyncio
+import getpass
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
 
 from replan.activities.store import Store
+from replan.plans.records import Json
 from replan.plans.run import Run
+from replan.plans.text import storable, trim
 from replan.storage import queries
 from replan.storage.journal import Rule
 
@@ -39,6 +42,10 @@ class Base:
     async def find(self, run: str) -> str:
         """The id of the one run that has this id, or whose id starts so."""
         return await queries.find_run(self.store.database, run)
+
+    def _who(self, by: str | None, why: str | None) -> Json:
+        note = why and trim(storable(self.store.mask.text(why)), 4000)
+        return {"by": storable(by or getpass.getuser()), "why": note or None}
 
     async def _read(self, run: str, look: Rule[T]) -> T:
         return await self.store.journal.read(await self.find(run), look)

@@ -87,10 +87,16 @@ class Looking(Base):
         logs = (report.get("logs", {}) for tickets in held.values() for report in tickets.values())
         return next((each[node] for each in logs if node in each), None)
 
-    async def events(self, run: str, *, node: str | None = None, after: int = 0) -> list[Json]:
+    async def events(
+        self, run: str, *, node: str | None = None, after: int = 0, limit: int | None = None
+    ) -> list[Json]:
         """The run's trail, or one node's part of it."""
-        trail = queries.trail(self.store.database, await self.find(run), node=node, after=after)
-        return [msgspec.json.decode(event.body) async for event in trail]
+        events = []
+        async for event in queries.trail(self.store.database, await self.find(run), node=node, after=after):
+            events.append(msgspec.json.decode(event.body))
+            if len(events) == limit:
+                break
+        return events
 
     async def logs(self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True) -> list[Json]:
         """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s.

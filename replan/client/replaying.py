@@ -19,6 +19,7 @@ from replan.plans.records import Setup
 from replan.plans.run import Run
 from replan.plans.submission import task_digest
 from replan.plans.values import bind_params
+from replan.runtime import telemetry
 from replan.storage import queries, retention
 
 
@@ -52,6 +53,8 @@ class Replaying(Base):
         params: Mapping[str, Any] | None = None,
         id: str | None = None,
         text: bool = False,
+        by: str | None = None,
+        why: str | None = None,
     ) -> str:
         """Start a new run on the same submitted workspace, and give its id.
 
@@ -65,6 +68,8 @@ class Replaying(Base):
         valid, _ = await asyncio.to_thread(read_task, given)
         bound = bind_params(forks.with_given_params(source, valid), params or {}, text=text)
         origin: dict[str, Any] = {"forked_from": source.id, "redone": node, "standing": source.standing}
+        with telemetry.submitting(id):
+            origin |= submitting.submitter(by) | {"why": self._who(by, why)["why"]}
         if task is None:
             plain = valid.plain()
             stored = submitting.checked_text(self.store, plain, bound)

@@ -1,23 +1,17 @@
 """Answering escalations, and steering live runs. Each call is one commit, recorded with who made it and why."""
 
-import getpass
 from typing import Any
 
 from replan.client.base import Base
 from replan.plans import decisions, steering, waits
 from replan.plans.answers import action_of, argument_of, payload_of
 from replan.plans.errors import Refused
-from replan.plans.records import Json
 from replan.plans.run import Run
-from replan.plans.text import canonical, storable, trim
+from replan.plans.text import canonical, storable
 from replan.storage import queries
 
 
 class Steering(Base):
-    def _who(self, by: str | None, why: str | None) -> Json:
-        note = why and trim(storable(self.store.mask.text(why)), 4000)
-        return {"by": storable(by or getpass.getuser()), "why": note or None}
-
     def _without_secret(self, value: Any) -> Any:
         if self.store.mask.found(canonical(value)):
             raise Refused("That holds a secret's value, which would be stored. Nothing was changed.")

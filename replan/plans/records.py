@@ -58,8 +58,10 @@ class Setup(Record, frozen=True):
     folder: str | None = None  # where `apply` writes
     commit: str | None = None  # of a git workspace
     scheduled_at: str | None = None
-    submitted_by: str | None = None  # the token or login, if it came over HTTP
+    submitted_by: str | None = None  # a token or login, a user of the machine, or `temporal`
+    trace: str | None = None  # the W3C traceparent of its submission
     forked_from: str | None = None
+    why: str | None = None  # it was forked
     redone: str | None = None  # the node whose old result a fork does not reuse
     standing: tuple[str, ...] = ()  # outside effects of the runs that it was forked from, in words
 
@@ -305,6 +307,15 @@ class Message(Record, frozen=True):
     """Outside events of one name that no node has waited for yet."""
 
     payloads: tuple[Json, ...]
+
+
+class Signed(Record, frozen=True):
+    """A worker's word on the head of a trail."""
+
+    head: Json  # what was signed, in the form of RFC 8785
+    key: str  # the id of an Ed25519 key
+    signature: str
+    envelope: Json | None = None  # of an accepted run: an in-toto statement of its result, in DSSE
 
 
 class Event(Record, frozen=True):

@@ -33,6 +33,7 @@ class Mask:
     @classmethod
     def of(cls, settings: Settings) -> Mask:
         credentials = [key.get_secret_value() for key in (settings.model_key, settings.temporal_api_key) if key]
+        credentials += [key.get_secret_value() for key in (settings.webhook_url, settings.webhook_secret) if key]
         credentials += [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
         for url in (settings.database_url, settings.model_url):
             for match in _URL_PASSWORD.finditer(url or ""):

@@ -93,7 +93,10 @@ class Service:
             wait_until(lambda: not process.alive(), 30)
         return process if process.alive() else None
 
-    def spawn(self, command: Sequence[str | Path], environment: Mapping[str, str], **notes: object) -> None:
+    def spawn(
+        self, command: Sequence[str | Path], environment: Mapping[str, str], keep: Sequence[int] = (), **notes: object
+    ) -> None:
+        """`keep` has the file descriptors that it inherits."""
         if self.log.exists() and self.log.stat().st_size > _LOG_BYTES:
             self.log.replace(self.log.with_suffix(".log.old"))
         with self.log.open("ab") as log:
@@ -105,6 +108,7 @@ class Service:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=keep,
                 start_new_session=True,
             )
         _children.append(child)

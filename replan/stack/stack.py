@@ -1,4 +1,4 @@
-"""The embedded stack of one home: Postgres, Temporal and a worker, less any server that the settings put outside."""
+"""The embedded stack of one home: Postgres, Temporal, a worker and the console, less what the settings put outside."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from replan.plans.errors import Refused, ReplanError
 from replan.runtime.masking import without_password
 from replan.runtime.settings import Settings
+from replan.stack.console import Console
 from replan.stack.postgres import Postgres
 from replan.stack.programs import Programs, Say, say_on_stderr
 from replan.stack.temporal import Temporal
@@ -28,6 +29,7 @@ class Stack:
         self._postgres = Postgres(self._home, self._programs)
         self._temporal = Temporal(self._home, self._programs, settings.temporal_namespace)
         self._worker = Worker(self._home, say)
+        self._console = Console(self._home)
 
     def up(self, worker: bool = True, *, beside_cluster: bool = False) -> Settings:
         """Start whatever is not running, and give the settings with both servers filled in.
@@ -41,7 +43,20 @@ class Stack:
             resolved = self.servers()
             _ = self._programs.bwrap  # installed here, where the user sees the download
             self._worker.start(resolved)
+            with self._lock("console"):
+                if self._console.process() or (resolved.console and not resolved.console_url and not self.is_cluster):
+                    self._console.start(resolved, self._worker.record()["given"])
         return resolved
+
+    def console(self) -> str:
+        """The console's URL. Unless the settings name one, this home's is started if need be, and waited for."""
+        if self._settings.console_url:
+            return self._settings.console_url
+        resolved = self.servers()
+        with self._lock("console"):
+            self._console.start(resolved)
+            self._console.await_ready(self._console.answers)
+        return self._console.url
 
     def servers(self) -> Settings:
         """For commands that only look: the worker is left as it is, and is not waited for."""
@@ -63,6 +78,8 @@ class Stack:
         if not self._home.exists():
             return
         with self._lock("worker"):
+            with self._lock("console"):
+                self._console.stop()
             self._worker.stop()
             with self._lock("servers"):
                 self._temporal.stop()
@@ -75,7 +92,10 @@ class Stack:
             "temporal": {"address": self._temporal.address, "pid": temporal.pid} if temporal else None,
             "postgres": {"url": self._postgres.url, "pid": postgres.pid} if postgres else None,
             "worker": {"pid": worker.pid} if worker else None,
+            "console": {"url": self._console.url} if self._console.process() else None,
         }
+        if self._settings.console_url:
+            parts["console"] = {"url": self._settings.console_url}
         if self._settings.temporal_address:
             parts["temporal"] = {"address": self._settings.temporal_address, "pid": None}
         if self._settings.database_url:

@@ -16,9 +16,10 @@ from replan.stack.service import Service
 MODULE = "replan.cli.main"
 _GRACE_SECONDS = 10  # to cancel what the drain left, and exit
 
-# What the providers' own libraries read.
+# What the libraries of the providers, and of OpenTelemetry, read.
 _PROVIDERS = re.compile(
-    r".*_(API_KEY|BASE_URL)|(ANTHROPIC|AZURE_OPENAI|GEMINI|GOOGLE|HF|OPENAI)_.*|(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE
+    r".*_(API_KEY|BASE_URL)|(ANTHROPIC|AZURE_OPENAI|GEMINI|GOOGLE|HF|OPENAI|OTEL)_.*|(HTTPS?|ALL|NO)_PROXY",
+    re.IGNORECASE,
 )
 
 # Like `-m`, with the tools' folders last on the path, where a stray `json.py` in one of them shadows nothing.
@@ -51,7 +52,7 @@ class Worker(Service):
             entry = ["-c", _WITH_FOLDERS.format(folders, MODULE)] if folders else ["-m", MODULE]
             self.spawn(
                 [sys.executable, "-P", *entry, "worker"],
-                self._environment(settings),
+                environment(settings) | {"REPLAN_READY_FILE": str(self._ready)},
                 given=_fingerprints(settings, folders),
                 folders=folders,
                 drain_seconds=settings.drain_seconds,
@@ -62,10 +63,11 @@ class Worker(Service):
         self._ready.unlink(missing_ok=True)
         self.end(signal.SIGTERM, self.record().get("drain_seconds", 0) + _GRACE_SECONDS)
 
-    def _environment(self, settings: Settings) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not is_setting(name)}
-        own = {"REPLAN_READY_FILE": str(self._ready), "PYTHONPATH": os.pathsep.join(sources.python_path())}
-        return inherited | settings.environment() | own
+
+def environment(settings: Settings) -> dict[str, str]:
+    """For a process of Replan's own that has just these settings, and starts in another folder."""
+    inherited = {name: value for name, value in os.environ.items() if not is_setting(name)}
+    return inherited | settings.environment() | {"PYTHONPATH": os.pathsep.join(sources.python_path())}
 
 
 def _current_folder() -> list[str]:
@@ -82,5 +84,6 @@ def _fingerprints(settings: Settings, folders: list[str]) -> dict[str, str]:
     if settings.tools:
         given["the tools' source"] = sources.stamps(sources.tool_files(settings.tools, folders))
     named = [settings.mcp, settings.temporal_ca, settings.temporal_cert, settings.temporal_key]
+    named += [settings.signing_key, *settings.trusted_keys]
     given |= {str(file): sources.stamps([file]) for file in named if file}
     return {name: hashlib.sha256(ascii(value).encode()).hexdigest() for name, value in given.items()}

@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 
 from replan.plans.records import Json
 from replan.plans.run import Run
-from replan.storage import schema
+from replan.storage import notices, schema
 from replan.storage.schema import runs
 
 _encode = msgspec.json.Encoder().encode
@@ -35,6 +35,8 @@ def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Json:
     for name, table in run.tables.items():
         if table.before:
             document[name] = {key: table.get(key) for key in table.before}
+    if told := notices.in_commit(run):
+        document["notices"] = told
     if wake:
         document["outbox"] = True
     if task is not None:
@@ -99,9 +101,9 @@ def _rows(name: str, won: Any) -> list[Any]:
     table, part = schema.metadata.tables[name], _field(won.c.document, name)
     if name == "outbox":
         return [insert(table).from_select(["run_id", "seq"], sa.select(won.c.id, won.c.seq).where(part.is_not(None)))]
-    if name in ("events", "tasks"):
-        columns = [column for column in table.c if column.name != "run_id"]
-        unpack = sa.func.jsonb_to_recordset if name == "events" else sa.func.jsonb_to_record
+    if name in ("events", "notices", "tasks"):
+        columns = [column for column in table.c if column.name != "run_id" and column.server_default is None]
+        unpack = sa.func.jsonb_to_record if name == "tasks" else sa.func.jsonb_to_recordset
         typed = [sa.column(c.name, sa.Text if isinstance(c.type, sa.Text) else c.type) for c in columns]
         rows = unpack(part).table_valued(*typed).render_derived(with_types=True).lateral()
         source = won.join(rows, part.is_not(None) if name == "tasks" else sa.true())

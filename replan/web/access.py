@@ -77,6 +77,11 @@ Submitter = Annotated[User, Depends(_at_least("submitter"))]
 Operator = Annotated[User, Depends(_at_least("operator"))]
 
 
+def role_of(endpoint: Callable[..., object]) -> Role:
+    """The least role that a route's function asks of its `user`."""
+    return ROLES[(Viewer, Submitter, Operator).index(endpoint.__annotations__["user"])]
+
+
 def visible(user: User, value: T) -> T:
     """JSON as this user may see it. Of a sealed check, all but operators learn only whether it held."""
     return value if user.can("operator") else cast(T, without_sealed(value))

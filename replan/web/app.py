@@ -15,6 +15,7 @@ from replan.plans.errors import Fault, ReplanError
 from replan.plans.text import storable
 from replan.storage.reading import NoSuchRun
 from replan.web import login, pages
+from replan.web.api import reference
 from replan.web.guard import Guard
 
 _STATUSES = ((NoSuchRun, 404), (AlreadyClosed, 409), (Fault, 503), (ReplanError, 400))
@@ -31,7 +32,7 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
 async def _answer(request: Request, error: Exception) -> Response:
     status, message, headers = _explain(error)
     message = storable(request.app.state.client.store.mask.text(message))
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith("/api/") and request.url.path != reference.PAGE:
         return JSONResponse({"error": message}, status, headers)
     return login.to_login(request) if status == 401 else pages.error_page(request, status, message)
 
@@ -43,6 +44,7 @@ def create_app(client: Client) -> FastAPI:
     app.add_middleware(Guard, public_url=client.store.settings.console_url)
     for kind in (ReplanError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _answer)
+    app.include_router(reference.router)
     app.include_router(login.router, include_in_schema=False)
     app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")), "static")

@@ -29,7 +29,7 @@ def _enter(request: Request, cookie: str | None, refusal: str) -> Response:
         return page
     response = RedirectResponse("/" + request.cookies.get(_NEXT, "").lstrip("/\\"), 303)  # never another site
     public = request.app.state.client.store.settings.console_url or ""
-    secure = request.url.scheme == "https" or public.startswith(f"https://{request.url.netloc}")
+    secure = request.url.scheme == "https" or public.startswith("https://")
     response.set_cookie(cookie_name(request), cookie, int(LOGIN_LASTS.total_seconds()), httponly=True, secure=secure)
     response.delete_cookie(_NEXT, path="/login")
     return response

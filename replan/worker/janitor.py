@@ -1,4 +1,4 @@
-"""What no activity will do: deliver the word that a writer died before delivering, and find runs with no workflow."""
+"""What no activity will do: deliver the word that a dead writer left, find runs with no workflow, tell the webhook."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,6 +11,7 @@ from replan.activities.delivery import Delivery
 from replan.activities.store import Store
 from replan.runtime import messages
 from replan.storage import outbox, queries, workers
+from replan.worker import webhook
 
 log = structlog.get_logger()
 
@@ -44,4 +45,8 @@ async def keep_house(store: Store, temporal: Client, delivery: Delivery) -> None
             for id in set(live) - running:
                 await _guarded(delivery.revive(id))
 
-    await asyncio.gather(_every(OUTBOX_SECONDS, deliver), _every(SWEEP_SECONDS, sweep))
+    async def tell() -> None:
+        await (webhook.send_due if store.settings.webhook_url else webhook.forget_unwanted)(store)
+
+    telling = _every(OUTBOX_SECONDS if store.settings.webhook_url else SWEEP_SECONDS, tell)
+    await asyncio.gather(_every(OUTBOX_SECONDS, deliver), _every(SWEEP_SECONDS, sweep), telling)

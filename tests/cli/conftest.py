@@ -16,7 +16,7 @@ SECRET = "a-secret-of-the-first-shell"
 class Shell:
     def __init__(self, home, **variables):
         self.home = home
-        self.variables = {"REPLAN_HOME": str(home), "REPLAN_MODEL": "none", **variables}
+        self.variables = {"REPLAN_HOME": str(home), "REPLAN_MODEL": "none", "REPLAN_CONSOLE": "false", **variables}
 
     def start(self, *arguments, env=None, **options):
         return subprocess.Popen(

@@ -27,6 +27,7 @@ OUTSIDE = {"database_url": "postgresql://me:pw@db.invalid/replan", "temporal_add
 @pytest.fixture(autouse=True)
 def idle_worker(monkeypatch):
     monkeypatch.setattr(worker, "MODULE", "idle_worker")
+    monkeypatch.setenv("REPLAN_CONSOLE", "false")
     monkeypatch.setenv("PYTHONPATH", f":{Path(__file__).parent}")
 
 
@@ -52,7 +53,7 @@ def beside(tmp_path):
 
 
 def pids(stack):
-    return {name: part and part["pid"] for name, part in stack.status().items()}
+    return {name: part and part["pid"] for name, part in stack.status().items() if name != "console"}
 
 
 def seen(home):
@@ -129,7 +130,7 @@ def test_down_leaves_nothing_running(home):
     stack.up()
     assert processes_in(home)
     stack.down()
-    assert stack.status() == {"temporal": None, "postgres": None, "worker": None}
+    assert stack.status() == {"temporal": None, "postgres": None, "worker": None, "console": None}
     assert not processes_in(home)
 
 

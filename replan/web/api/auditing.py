@@ -1,0 +1,57 @@
+"""Routes for a run's trail."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from replan.web.access import Engine, Operator, Viewer
+from replan.web.api.answers import answer
+
+router = APIRouter(tags=["Audit"])
+
+
+@router.get("/runs/{run}/audit")
+async def show_audit(user: Viewer, client: Engine, run: str) -> Response:
+    """Each verified delta with its author, checks and digests, and each decision."""
+    return answer(user, await client.audit_show(run, sealed=user.can("operator")))
+
+
+@router.get("/runs/{run}/audit/verify")
+async def verify(user: Viewer, client: Engine, run: str) -> Response:
+    """Check the chain, the signature and the head that Temporal holds. A bad trail gives 200 too, with `ok` false."""
+    return answer(user, await client.audit_verify(run))
+
+
+@router.get("/runs/{run}/why")
+async def why(
+    user: Viewer, client: Engine, run: str, path: Annotated[str, Query(description="A file of the workspace.")]
+) -> Response:
+    """Which nodes wrote a file, and on what evidence."""
+    return answer(user, await client.why(run, path, sealed=user.can("operator")))
+
+
+@router.get("/runs/{run}/audit/export", response_class=Response)
+async def export(
+    user: Operator,
+    client: Engine,
+    run: str,
+    private: Annotated[bool, Query(description="Allow a trail that may quote private files.")] = False,
+) -> Response:
+    """One file that `replan audit verify` checks offline."""
+    pieces = client.audit_stream(run, private=private)
+    first = await anext(pieces)  # a refusal comes before it, while the status can still say so
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    return StreamingResponse(whole(), media_type="application/octet-stream")
+
+
+@router.post("/runs/{run}/audit/recheck")
+async def recheck(user: Operator, client: Engine, run: str) -> Response:
+    """Run the effect-free checks again, in a sandbox beside the console. It answers when they have ended."""
+    return answer(user, await client.audit_recheck(run))
