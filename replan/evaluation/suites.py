@@ -79,17 +79,26 @@ def problems(path: Path) -> list[Problem]:
 
 
 def _problem(record: _Record) -> Problem:
-    name, prompt = record.entry_point.strip(), ast.parse(record.prompt)
-    function = _function(prompt, name)
-    helpers = ast.unparse(ast.Module([each for each in prompt.body if each is not function], []))
+    name, prompt, start = record.entry_point.strip(), record.prompt, ast.parse(record.prompt)
+    function = _function(start, name)
+    reference = _whole(prompt, function, record.canonical_solution)
+    helpers = ast.unparse(ast.Module([each for each in start.body if each is not function], []))
+    used = {node.id for node in ast.walk(ast.parse(record.test)) if isinstance(node, ast.Name)}
+    if not used & {name, "candidate"} and (tested := _tested(ast.parse(reference), used)):
+        # Some of MBPP's records put the docstring on the reference's first helper, and name that.
+        tested.body = function.body[:1]
+        name, prompt = tested.name, f"{helpers}\n{ast.unparse(tested)}\n".lstrip()
+    imports = "import math\n" * ("math" in used)  # MBPP's tests take it for granted
 
     def judge(tests: str) -> str:
-        return f"{helpers}\n\n\n{tests.strip()}\n{_ADAPTER.format(name=name)}".lstrip()
+        return f"{imports}{helpers}\n\n\n{tests.strip()}\n{_ADAPTER.format(name=name)}".lstrip()
 
-    reference = _whole(record.prompt, function, record.canonical_solution)
-    return Problem(
-        str(record.task_id), record.prompt, name, reference, judge(_first_assertion(record)), judge(record.test)
-    )
+    visible = judge(_first_assertion(record.test, name))
+    return Problem(str(record.task_id), prompt, name, reference, visible, judge(record.test))
+
+
+def _tested(reference: ast.Module, used: set[str]) -> ast.FunctionDef | None:
+    return next((each for each in reference.body if isinstance(each, ast.FunctionDef) and each.name in used), None)
 
 
 def _function(module: ast.Module, name: str) -> ast.FunctionDef:
@@ -107,9 +116,9 @@ def _whole(prompt: str, function: ast.FunctionDef, body: str) -> str:
     return "".join(prompt.splitlines(keepends=True)[: function.body[0].lineno - 1]) + body
 
 
-def _first_assertion(record: _Record) -> str:
+def _first_assertion(tests: str, name: str) -> str:
     """The tests, cut after the first statement that both asserts and has the function called by then."""
-    module, names = ast.parse(record.test), {"candidate", record.entry_point.strip()}
+    module, names = ast.parse(tests), {"candidate", name}
     check, calls, kept = _function(module, "check"), False, []
     for statement in check.body:
         nodes = list(ast.walk(statement))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from replan.evaluation.suites import HELD_OUT, problems
+from replan.evaluation.suites import HELD_OUT, SOLUTION, problems
 from replan.plans.errors import Refused
 
 RECORD = {
@@ -29,3 +29,14 @@ def test_a_bad_record_is_refused_by_its_line(tmp_path):
     (tmp_path / "suite.jsonl").write_text(json.dumps(RECORD) + "\n" + json.dumps(RECORD | {"entry_point": "other"}))
     with pytest.raises(Refused, match=r"suite\.jsonl:2: .*does not define other"):
         problems(tmp_path / "suite.jsonl")
+
+
+async def test_a_record_that_names_a_helper_is_judged_on_what_its_tests_call(bench, tmp_path):
+    body = "  return 2 * n\ndef check(n):\n  return double(n) / 3\n"
+    test = "def check(candidate):\n    assert math.isclose(check(1), 0.667, rel_tol=0.01)\n"
+    (tmp_path / "suite.jsonl").write_text(json.dumps(RECORD | {"canonical_solution": body, "test": test}))
+    (problem,) = problems(tmp_path / "suite.jsonl")
+    assert 'def check(n):\n    """Twice n."""' in problem.prompt
+    check = problem.check(HELD_OUT).plain()
+    assert (await bench.check(check, problem.files(), {SOLUTION: problem.reference})).problem is None
+    assert (await bench.check(check, problem.files())).problem == "the judge refused it"
