@@ -13,7 +13,7 @@ from replan.stack.temporal import Temporal
 
 
 def clear_settings(patch):
-    for name in [name for name in os.environ if name.startswith("REPLAN_")]:
+    for name in [name for name in os.environ if name.startswith(("REPLAN_", "OTEL_"))]:
         patch.delenv(name)
     patch.setenv("REPLAN_SETTINGS", os.devnull)
 

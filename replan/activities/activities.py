@@ -6,8 +6,10 @@ or is offered again until it reaches the worker that has it. A lane is stopped o
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -23,6 +25,7 @@ from replan.activities.admission import admit
 from replan.activities.context import Bench
 from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Elsewhere, Lane
+from replan.activities.notary import Notary, Sighting, sight
 from replan.activities.search_buying import Purchase
 from replan.plans import lanes, loading, waits
 from replan.plans.errors import Fault, Refused
@@ -32,9 +35,9 @@ from replan.plans.search_calls import Order
 from replan.plans.summary import summarize
 from replan.plans.text import canonical
 from replan.plans.values import bind_params
-from replan.runtime import messages
+from replan.runtime import messages, telemetry
 from replan.runtime.identity import this_process
-from replan.runtime.messages import Progress
+from replan.runtime.messages import Head, Progress
 from replan.storage import outbox, queries, workers
 
 T = TypeVar("T")
@@ -68,6 +71,7 @@ class Activities:
         """`slots` is by task queue. Temporal counts them too, but not for a lane that has outlived its activity."""
         self._slots = {queue: asyncio.Semaphore(count) for queue, count in slots.items()}
         self.delivery = Delivery(bench.store, temporal)
+        self._notary = Notary(bench.store)
         self._bench, self._store, self._worker = bench, bench.store, this_process()
         self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
         self._purchases: dict[Order, tuple[Purchase, asyncio.Task[bool]]] = {}
@@ -76,24 +80,24 @@ class Activities:
         self._has_lanes = asyncio.Event()
 
     @activity.defn(name=messages.OPEN)
-    async def open(self, task: RawValue, scheduled_at: str | None) -> Progress:
-        """Take a task from a Temporal client."""
-        return await self._attend(self._open(_run_id(), task.payload.data, scheduled_at))
+    async def open(self, task: RawValue, scheduled_at: str | None, trace: str | None, _: Head | None) -> Progress:
+        """Take a task from a Temporal client. Any head in its memo is only that client's word."""
+        return await self._attend(self._open(_run_id(), task.payload.data, scheduled_at, trace))
 
     @activity.defn(name=messages.SYNC)
-    async def sync(self, after: int) -> Progress:
-        return await self._attend(self._guarded(self._progress(_run_id(), waits.tick, after)))
+    async def sync(self, after: int, head: Head | None) -> Progress:
+        return await self._attend(self._guarded(self._progress(_run_id(), waits.tick, after, head)))
 
     @activity.defn(name=messages.ABANDON)
-    async def abandon(self, after: int) -> Progress:
-        return await self._attend(self._guarded(self._progress(_run_id(), abandon, after)))
+    async def abandon(self, after: int, head: Head | None) -> Progress:
+        return await self._attend(self._guarded(self._progress(_run_id(), abandon, after, head)))
 
     @activity.defn(name=messages.LANE)
-    async def lane(self, ticket: int) -> Progress:
+    async def lane(self, ticket: int, head: Head | None) -> Progress:
         id = _run_id()
         if (id, ticket) not in self._lanes:
             lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
-            task = self._errand(self._run_lane(lane, self._slots[activity.info().task_queue]))
+            task = self._errand(self._run_lane(lane, self._slots[activity.info().task_queue], head))
             task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
             self._lanes[id, ticket] = lane, task
             self._has_lanes.set()
@@ -129,12 +133,15 @@ class Activities:
         if progress.summary is None or (lane and lane.has_claim):
             return progress
         if await self.delivery.came_late(id, activity.info().workflow_run_id):
-            return Progress(0, "", 0, 0, [], summary={"id": id, "status": progress.summary["status"]})
+            return replace(progress, summary={"id": id, "status": progress.summary["status"]})
         return progress
 
     async def _attend(self, work: Awaitable[T]) -> T:
         """Heartbeat until the work is done. No error that leaves here may carry a secret into Temporal's history."""
         future = asyncio.ensure_future(work)
+        if telemetry.exporters and (info := activity.info()):
+            delay = info.started_time - info.current_attempt_scheduled_time
+            telemetry.exporting().waited(info.task_queue, delay.total_seconds())
         try:
             while not (await asyncio.wait([future], timeout=BEAT))[0]:
                 activity.heartbeat()
@@ -162,7 +169,7 @@ class Activities:
         task.add_done_callback(forget)
         return task
 
-    async def _open(self, id: str, data: bytes, scheduled_at: str | None) -> Progress:
+    async def _open(self, id: str, data: bytes, scheduled_at: str | None, trace: str | None) -> Progress:
         store, workspace = self._store, None
         submitting.check_run_id(id)
         if stored := await self._stored(data):
@@ -179,9 +186,10 @@ class Activities:
             # A stored task came through the database, so its author is no remote submitter.
             roots = None if stored else store.settings.workspace_roots
             workspace = workspace or await submitting.take_in(store, task, base=None, roots=roots)
-            position = await submitting.submit(store, id, task, params, workspace, scheduled_at=scheduled_at)
+            origin = {"by": "schedule" if scheduled_at else "temporal", "trace": trace, "scheduled_at": scheduled_at}
+            position = await submitting.submit(store, id, task, params, workspace, **origin)
             await outbox.acknowledge(store.database, id, position)
-        return await self._progress(id, waits.tick, 0)
+        return await self._progress(id, waits.tick, 0, None)
 
     async def _stored(self, data: bytes) -> submitting.Stored | None:
         try:
@@ -190,7 +198,7 @@ class Activities:
             return None
         return await submitting.load_stored(self._store, reference["stored"]) if list(reference) == ["stored"] else None
 
-    async def _run_lane(self, lane: Lane, slot: asyncio.Semaphore) -> Progress:
+    async def _run_lane(self, lane: Lane, slot: asyncio.Semaphore, head: Head | None) -> Progress:
         try:
             async with asyncio.timeout(_SLOT_SECONDS):
                 await slot.acquire()
@@ -205,9 +213,9 @@ class Activities:
             raise
         finally:
             slot.release()
-        return await self._progress(lane.run, lane.leave, None)
+        return await self._progress(lane.run, lane.leave, None, head)
 
-    async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None) -> Progress:
+    async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None, head: Head | None) -> Progress:
         def describe(run: Run) -> Progress:
             issued, reported = run.header.issued, self._reported.pop(id, 0)
             since = min(reported, issued) if after is None else after
@@ -219,7 +227,17 @@ class Activities:
             new = [(t, lanes.queue_of(run, t), lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
             return Progress(run.seq, run.head, since, issued, new, lanes.wake_at(run))
 
-        return await self._store.journal.apply_then(id, rule, describe)
+        def look(run: Run) -> tuple[Progress, Sighting]:
+            return describe(run), sight(run)
+
+        began = time.time()
+        progress, seen = await self._store.journal.apply_then(id, rule, look)
+        progress.vouched, progress.rests = await self._notary.vouch(seen, head), seen.rests
+        if telemetry.exporters and after is not None:  # a lane has a span of its own
+            name, parent = activity.info().activity_type, telemetry.parent_of(id, seen.setup)
+            with telemetry.span(name, {"replan.run": id, "replan.status": seen.status}, parent=parent, began=began):
+                pass  # only now is the run's trace known
+        return progress
 
     async def keep_watch(self) -> None:
         """While there are lanes: say that this worker lives, and stop the steps that have lost their claim."""

@@ -2,16 +2,18 @@
 
 from datetime import timedelta
 
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from replan.activities.store import Store
+from replan.activities.witness import describe, head_of
 from replan.plans import steering
 from replan.plans.records import ENDED
 from replan.plans.run import Run
 from replan.runtime import messages
 from replan.runtime.faults import fault_point
+from replan.runtime.messages import Head
 from replan.storage import outbox
 from replan.storage.reading import last_written
 
@@ -29,11 +31,13 @@ class Delivery:
     def __init__(self, store: Store, temporal: Client) -> None:
         self._store, self._temporal = store, temporal
 
-    async def start(self, id: str) -> None:
-        """Start the workflow of a run that is in Postgres."""
+    async def start(self, id: str, head: Head | None = None) -> None:
+        """Start the workflow of a run that is in Postgres. `head` is the one that its last workflow held."""
         try:
-            queue = self._store.settings.task_queue
-            await self._temporal.start_workflow(messages.RUN_TASK, id=id, task_queue=queue, task_timeout=_WORKFLOW_TASK)
+            queue, memo = self._store.settings.task_queue, {messages.HEAD: head} if head else None
+            await self._temporal.start_workflow(
+                messages.RUN_TASK, id=id, task_queue=queue, task_timeout=_WORKFLOW_TASK, memo=memo
+            )
         except WorkflowAlreadyStartedError:
             await self.signal(id)
 
@@ -59,32 +63,32 @@ class Delivery:
 
     async def revive(self, id: str) -> None:
         """See to it that a live run has a workflow. One that was stopped on purpose gets it only to wind down."""
-        stopped_at = None
-        if found := await self._describe(id):
-            if found.status == WorkflowExecutionStatus.RUNNING:
-                return
-            if found.status in _STOPPED and found.close_time:
-                stopped_at = found.close_time.timestamp()
+        found = await describe(self._temporal, id)
+        if found and found.status == WorkflowExecutionStatus.RUNNING:
+            return
+        closed_at = found.close_time.timestamp() if found and found.close_time else 0
+        was_stopped = found is not None and found.status in _STOPPED
 
-        def conclude(run: Run) -> None:
-            if stopped_at and stopped_at > run.header.created_at:  # not the workflow of an earlier run with this id
+        def conclude(run: Run) -> tuple[bool, bool]:
+            is_own = closed_at > run.header.created_at  # not the workflow of an earlier run with this id
+            was_live = run.header.status not in ENDED
+            if is_own and was_stopped:
                 abandon(run)
+            return is_own, was_live
 
-        if await self._store.journal.apply_then(id, conclude, lambda run: run.header.status) not in ENDED:
-            await self.start(id)
+        is_own, was_live = await self._store.journal.apply(id, conclude)
+        if was_live or (is_own and await self._ended_unheard(id, closed_at)):
+            await self.start(id, await head_of(self._temporal, found) if found and is_own else None)
+
+    async def _ended_unheard(self, id: str, closed_at: float) -> bool:
+        """A run that ended after its workflow needs another, for a worker to sign that end."""
+        return (await last_written(self._store.database.rows, id)).timestamp() > closed_at
 
     async def came_late(self, id: str, execution: str | None) -> bool:
         """Whether a workflow was started after its run had ended, as anyone who can reach Temporal may do."""
-        found = await self._describe(id, execution)
+        found = await describe(self._temporal, id, execution)
         if found is None:
             return True
-        first = await self._describe(id, found.raw_description.workflow_execution_info.first_run_id or execution)
+        first_run = found.raw_description.workflow_execution_info.first_run_id
+        first = await describe(self._temporal, id, first_run or execution)
         return first is not None and first.start_time > await last_written(self._store.database.rows, id)
-
-    async def _describe(self, id: str, execution: str | None = None) -> WorkflowExecutionDescription | None:
-        try:
-            return await self._temporal.get_workflow_handle(id, run_id=execution).describe()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return None

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
+from structlog.contextvars import bound_contextvars
 
 from replan.activities import asking, executing, searching
 from replan.activities.context import Bench, Outcome, Step
@@ -20,6 +21,7 @@ from replan.plans.lanes import Holder
 from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.plans.text import storable, trim
+from replan.runtime import telemetry
 from replan.runtime.identity import has_died
 from replan.runtime.masking import Mask
 from replan.storage import workers
@@ -31,6 +33,9 @@ MAX_SECONDS = 10
 _LOOK_SECONDS, _LOOKS = 0.3, 5
 """A silent holder is looked at this often before it is taken for dead."""
 _UNEXPECTED_TRIES = 3
+
+_Ended = tuple[list[Assignment], tuple[int, int], str]
+"""What a step's commit gives: the nodes to go on with, what the workflow may have to hear, and the node's state."""
 
 
 def _ask(step: Step) -> Awaitable[Outcome | None]:
@@ -86,8 +91,13 @@ class Lane:
         """Take the ticket, from a dead worker if need be, and run its nodes until none is left."""
         assignments = await self._acquire()
         self.closes_at = min(self.closes_at, time.monotonic() + MAX_SECONDS)
-        async with self._group:
-            self._begin(assignments)
+        if not assignments:
+            return
+        setup, about = assignments[0].setup, {"replan.run": self.run, "replan.ticket": self.ticket}
+        span = telemetry.span("lane", {**about}, parent=telemetry.parent_of(self.run, setup))
+        with span, bound_contextvars(**telemetry.in_logs(self.run, setup)):
+            async with self._group:
+                self._begin(assignments)
 
     def leave(self, run: Run) -> None:
         """The rule that ends a lane: give back whatever it still holds."""
@@ -143,26 +153,43 @@ class Lane:
             self._steps[work.claim] = self._group.create_task(self._step(work))
 
     async def _step(self, work: Assignment) -> None:
+        is_quick = work.record.step == "run" and work.record.quick
+        ended = await (self._do(work) if is_quick and not telemetry.exporters else self._observed(work, is_quick))
+        if ended:
+            following, news, _ = ended
+            self._begin(following)
+            if self._steps and news != self._news:
+                self._news = news
+                self._on_news()
+
+    async def _observed(self, work: Assignment, is_quick: bool) -> _Ended | None:
+        id, step, began = work.node.id, work.record.step, time.monotonic()
+        about = {"replan.run": self.run, "replan.node": id, "replan.step": step, "replan.author": work.author}
+        with telemetry.span(f"{step} {id}", {**about}) as span, bound_contextvars(node=id):
+            ended = await self._do(work)
+            state = span["replan.state"] = ended[2] if ended else "given back"
+            span["error.type"] = "failed" if (step, state) == ("run", "failed") else None
+            if not is_quick:
+                log.info("step ended", step=step, state=state, seconds=round(time.monotonic() - began, 3))
+        return ended
+
+    async def _do(self, work: Assignment) -> _Ended | None:
         try:
             outcome = await self._outcome(work)
         except Stale:
-            return
+            return None
         finally:
             del self._steps[work.claim]  # from here on nothing may cancel it: its commit may hand it more nodes
         if outcome is None:
-            return
+            return None
         try:
-            following, news = await self._journal.apply(self.run, partial(self._end_step, work, outcome))
+            return await self._journal.apply(self.run, partial(self._end_step, work, outcome))
         except Stale:
-            return
+            return None
         except Exception as error:
             with suppress(Stale):
                 await self._journal.apply(self.run, self._blame(work, error))
-            return
-        self._begin(following)
-        if self._steps and news != self._news:
-            self._news = news
-            self._on_news()
+            return None
 
     async def _outcome(self, work: Assignment) -> Outcome | None:
         tools = [action.tool for action in (work.node, work.node.undo) if action and action.tool]
@@ -175,11 +202,12 @@ class Lane:
         except Exception as error:
             return self._blame(work, error)
 
-    def _end_step(self, work: Assignment, outcome: Outcome, run: Run) -> tuple[list[Assignment], tuple[int, int]]:
+    def _end_step(self, work: Assignment, outcome: Outcome, run: Run) -> _Ended:
         outcome(run)
+        record = run.nodes.get(work.node.id)
         goes_on = work.record.step == "run" and work.record.quick and time.monotonic() < self.closes_at
         following = lanes.absorb(run, work.claim, self._worker) if goes_on else []
-        return following, (run.header.issued + bool(run.due), len(run.timers))
+        return following, (run.header.issued + bool(run.due), len(run.timers)), record.state if record else "replaced"
 
     def _blame(self, work: Assignment, error: Exception) -> Outcome:
         """Whatever went wrong here was not the node's doing."""

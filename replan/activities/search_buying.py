@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import msgspec
@@ -17,6 +18,7 @@ from replan.plans.records import Amounts, Call, Json
 from replan.plans.run import Run
 from replan.plans.search_calls import Order
 from replan.plans.text import canonical
+from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.runtime.identity import has_died
 from replan.storage import workers
@@ -97,12 +99,19 @@ class Purchase:
 
     async def _call(self, call: Call) -> None:
         try:
-            await self._ask(call)
+            with await self._span(call):
+                await self._ask(call)
         except Exception as error:
             fault, unbilled = as_fault(error, self._bench.store.mask, run=self.run), is_unbilled(error)
             await self._journal.apply(
                 self.run, lambda run: search_calls.failed(run, self._order, fault, unbilled=unbilled)
             )
+
+    async def _span(self, call: Call) -> AbstractContextManager[object]:
+        if not telemetry.exporters:
+            return nullcontext()
+        parent = await self._journal.read(self.run, lambda run: telemetry.parent_of(run.id, run.setup))
+        return telemetry.span("call", {"replan.run": self.run, "replan.node": call.node}, parent=parent)
 
     async def _ask(self, call: Call) -> None:
         gateway, blobs, order = self._bench.gateway, self._bench.store.blobs, self._order

@@ -1,8 +1,10 @@
 """The stored side of Replan, which workers and clients share."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Self
 
+from replan.runtime import telemetry
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 from replan.sandbox.trees import Trees
@@ -26,8 +28,11 @@ class Store:
         database = await Database.open(settings.database_url, patience=patience)
         blobs = Blobs(database)
         trees = Trees(blobs, settings.home / "content")
+        telemetry.start()
         return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database))
 
     async def close(self) -> None:
         await self.journal.close()
         await self.database.close()
+        if exporting := telemetry.stop():
+            await asyncio.to_thread(exporting.shut_down)

@@ -1,6 +1,7 @@
 """Submission, which is the same behind every door: take the workspace in, bind the tools, store the run."""
 
 import asyncio
+import getpass
 import re
 import secrets
 import time
@@ -17,7 +18,8 @@ from replan.plans.files import Tree
 from replan.plans.records import Json, Setup
 from replan.plans.run import Run
 from replan.plans.task import MAX_TASK_BYTES, Git, Task
-from replan.plans.text import canonical
+from replan.plans.text import canonical, storable
+from replan.runtime import telemetry
 from replan.sandbox import git
 from replan.sandbox.snapshot import inside, snapshot
 from replan.storage import pins, workers
@@ -67,7 +69,9 @@ async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequenc
             folder = inside(Path(task.workspace), roots)
         else:
             raise Refused("A task that is sent to a worker must name its workspace by an absolute path or a git URL.")
-    tree = await snapshot(store.trees, folder, task.include, skip=[settings.home, settings.cache], forbidden=forbidden)
+    tree = await snapshot(
+        store.trees, folder, task.include, skip=[*settings.hidden, settings.cache], forbidden=forbidden
+    )
     return Workspace(tree, str(folder) if folder else None)
 
 
@@ -116,13 +120,29 @@ async def draft(
     return submission.create(*arguments), text
 
 
-async def submit(store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: str | None) -> int:
-    """Store a new run. Gives the position of its word in the outbox."""
-    run, text = await draft(store, id, task, params, workspace, **origin)
-    created = store.journal.create(run, text)
-    position = run.seq
-    if not await created:
-        await is_submitted(store, id, task, params)
+def submitter(by: str | None, trace: str | None = None) -> dict[str, str | None]:
+    """Who submits a run, and under which span. Call it inside `telemetry.submitting`."""
+    return {"submitted_by": storable(by or getpass.getuser()), "trace": telemetry.current() or telemetry.valid(trace)}
+
+
+async def submit(
+    store: Store,
+    id: str,
+    task: Task,
+    params: Json,
+    workspace: Workspace,
+    *,
+    by: str | None = None,
+    trace: str | None = None,
+    scheduled_at: str | None = None,
+) -> int:
+    """Store a new run. Gives the position of its word in the outbox. `trace` is the submitter's traceparent."""
+    with telemetry.submitting(id, trace):
+        run, text = await draft(store, id, task, params, workspace, scheduled_at=scheduled_at, **submitter(by, trace))
+        created = store.journal.create(run, text)
+        position = run.seq
+        if not await created:
+            await is_submitted(store, id, task, params)
     return position
 
 

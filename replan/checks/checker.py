@@ -17,6 +17,7 @@ from replan.plans.files import WORKSPACE
 from replan.plans.records import Level, Verdict
 from replan.plans.task import Check
 from replan.plans.text import digest
+from replan.runtime import telemetry
 from replan.sandbox.trees import Trees
 
 _SEALED = "a sealed check did not hold"
@@ -51,7 +52,8 @@ class Checker:
     async def evaluate(self, check: Check, scene: Scene) -> Finding:
         """`scene.tree` may have the sealed files or not: a sealed check gets the submitted ones, any other none."""
         began = time.monotonic()
-        finding = await self._evaluate(check, replace(scene, timeout=check.timeout or scene.timeout))
+        evaluate = self._traced if telemetry.exporters else self._evaluate
+        finding = await evaluate(check, replace(scene, timeout=check.timeout or scene.timeout))
         finding = replace(finding, tree=scene.tree.digest, seconds=time.monotonic() - began)
         if not check.sealed:
             return finding
@@ -59,6 +61,12 @@ class Checker:
             log = finding.log or (await self._runner.finding(None, finding.problem.encode())).log
             finding = replace(finding, problem="it failed", output="", log=log)
         return replace(finding, sealed=True, output="", score=None, behaviour=None)
+
+    async def _traced(self, check: Check, scene: Scene) -> Finding:
+        with telemetry.span(f"check {check.kind}", {"replan.node": scene.node, "replan.sealed": check.sealed}) as span:
+            finding = await self._evaluate(check, scene)
+            span["replan.passed"] = finding.problem is None
+        return finding
 
     async def _evaluate(self, check: Check, scene: Scene) -> Finding:
         run, patterns, submitted = scene.run, scene.sealed, scene.submitted or scene.tree

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from replan.activities.store import Store
+from replan.client.auditing import Auditing
 from replan.client.inspecting import Inspecting
 from replan.client.looking import Looking
 from replan.client.replaying import Replaying
-from replan.client.results import Results
 from replan.client.retention import Retention
 from replan.client.steering import Steering
 from replan.client.submitting import Submitting
@@ -19,7 +19,7 @@ from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
 
-class Client(Submitting, Looking, Inspecting, Results, Steering, Retention, Replaying, Tokens):
+class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Replaying, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     @classmethod

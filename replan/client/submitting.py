@@ -14,6 +14,12 @@ from replan.plans.loading import load
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.values import bind_params
+from replan.runtime import telemetry
+
+
+def _inherited() -> str | None:
+    """The span of whatever started this process, as a CI job may name it."""
+    return os.environ.get("TRACEPARENT") if telemetry.exporters else None
 
 
 def new_id() -> str:
@@ -47,7 +53,7 @@ class Submitting(Base):
         With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
         """
         valid, base, bound = await read_with_params(task, params, text)
-        return await self._submit(valid, bound, id, base=base)
+        return await self._submit(valid, bound, id, base=base, trace=None if telemetry.current() else _inherited())
 
     async def submit_remote(
         self,
@@ -57,11 +63,12 @@ class Submitting(Base):
         id: str | None = None,
         by: str,
         text: bool = False,
+        trace: str | None = None,
     ) -> str:
         """`submit`, for the YAML or JSON of someone who may read only the folders in REPLAN_WORKSPACE_ROOTS."""
         valid = await asyncio.to_thread(load, data, "task")
         bound = bind_params(valid, params or {}, text=text)
-        return await self._submit(valid, bound, id, roots=self.store.settings.workspace_roots, by=by)
+        return await self._submit(valid, bound, id, roots=self.store.settings.workspace_roots, by=by, trace=trace)
 
     async def _submit(
         self,
@@ -72,6 +79,7 @@ class Submitting(Base):
         base: Path | None = None,
         roots: Sequence[Path] | None = None,
         by: str | None = None,
+        trace: str | None = None,
     ) -> str:
         if id is not None:
             submitting.check_run_id(id)
@@ -80,7 +88,7 @@ class Submitting(Base):
         id = id or new_id()
         await self.temporal()  # a server that cannot be reached is reported before anything is stored
         workspace = await submitting.take_in(self.store, valid, base=base, roots=roots)
-        position = await submitting.submit(self.store, id, valid, bound, workspace, submitted_by=by)
+        position = await submitting.submit(self.store, id, valid, bound, workspace, by=by, trace=trace)
         await self._deliver(id, position, new=True)
         return id
 

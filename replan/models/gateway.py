@@ -13,6 +13,7 @@ from replan.models.prices import Prices
 from replan.models.schemas import strict_form
 from replan.plans.errors import Fault
 from replan.plans.text import printable, storable, trim
+from replan.runtime import telemetry
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 
@@ -60,10 +61,13 @@ class Gateway:
 
     async def ask(self, request: Request) -> Reply:
         """Make one call. The reply's text is safe to store; any failure is a `Fault`."""
-        try:
-            reply = await self._call(self._outgoing(request))
-        except Fault as fault:
-            raise self._masked(fault) from None  # the cause may quote the key
+        with telemetry.model_call(self._settings, request.max_tokens) as span:
+            try:
+                reply = await self._call(self._outgoing(request))
+            except Fault as fault:
+                raise self._masked(fault) from None  # the cause may quote the key
+            span["gen_ai.usage.input_tokens"] = reply.usage.input_tokens or None
+            span["gen_ai.usage.output_tokens"] = reply.usage.output_tokens or None
         usage = reply.usage if reply.usage.input_tokens else self.most(request)
         return replace(reply, text=self._clean(reply.text), usage=usage)
 

@@ -49,7 +49,7 @@ def _given_outputs(run: Run, id: str) -> Json | None:
     return run.nodes[id].answer
 
 
-def _sources(run: Run, id: str) -> list[Tree]:
+def sources_of(run: Run, id: str) -> list[Tree]:
     trees = dict.fromkeys(delta.tree for parent in cascade.parents(run, id) if (delta := run.nodes[parent].delta))
     return list(trees) or [run.setup.tree]
 
@@ -59,7 +59,7 @@ def prepare(run: Run, id: str) -> Assignment | None:
     record, node = run.nodes[id], attempts.subject(run, id)
     claim, author = Claim(id, record.ticket, record.take, record.since), run.author(id)
     effect, undo = run.effects.get(id), record.step == "undo"
-    sources, started = [] if undo else _sources(run, id), None
+    sources, started = [] if undo else sources_of(run, id), None
     if record.step == "run" and len(sources) == 1 and not node.requires and not node.outside:
         started = attempts.begin(run, claim, sources[0])
         if started is None:

@@ -80,6 +80,7 @@ class Run:
         self.now = header.created_at
         self.events: list[Event] = []
         self.committed = (header, self.seq, self.head)
+        self.lineage = object()  # replaced whenever this copy takes in commits that were made elsewhere
 
         self.definitions = Table(Definition, self._index_definition)
         self.nodes = Table(NodeRecord, self._index_node)

@@ -11,7 +11,7 @@ from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 
 # Below a warning these log every request, which buries our own lines.
-_CHATTY = ("alembic", "httpcore", "httpcore2", "httpx", "httpx2", "openai", "anthropic", "filelock")
+_CHATTY = ("alembic", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3", "openai", "anthropic", "filelock")
 
 
 def configure(settings: Settings) -> None:

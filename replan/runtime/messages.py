@@ -5,6 +5,7 @@ from typing import Any
 
 RUN_TASK, WAKE = "RunTask", "wake"
 OPEN, SYNC, LANE, ABANDON = "open", "sync", "lane", "abandon"
+HEAD = "replan.head"  # a key of the workflow's memo
 NODES, CONTROL = "nodes", "control"
 BUY_REPLY, CALL = "BuyReply", "call"
 SCORE_CANDIDATES, SCORE, VERIFIERS = "ScoreCandidates", "score", "verifiers"
@@ -13,6 +14,15 @@ SCORE_CANDIDATES, SCORE, VERIFIERS = "ScoreCandidates", "score", "verifiers"
 def task_queue(base: str, queue: str) -> str:
     """Ordinary nodes share the workflow's own task queue, which lets Temporal hand them over eagerly."""
     return base if queue == NODES else f"{base}.{queue}"
+
+
+@dataclass
+class Head:
+    """A place in a run's trail that a worker has vouched for."""
+
+    seq: int
+    hash: str
+    adopted: int  # how many events were stored before any worker saw the run
 
 
 @dataclass
@@ -26,3 +36,5 @@ class Progress:
     lanes: list[tuple[int, str, str]]  # ticket, queue, label
     wake_at: float | None = None
     summary: dict[str, Any] | None = None  # once the run has ended
+    vouched: Head | None = None  # None if the trail does not continue Temporal's head
+    rests: bool = False  # the run has ended or waits, so its head goes into the memo

@@ -151,15 +151,17 @@ class Host:
         return ["--ro-bind", str(self._root), "/"]
 
     def mounts(self, network: bool) -> list[str]:
-        """Arguments for bubblewrap. An empty folder covers each hidden one that lies within something bound."""
+        """Arguments for bubblewrap. Something empty covers each hidden path that lies within something bound."""
         binds = self._binds[network]
         steps = {place: ["--ro-bind", str(source), str(place)] for place, source in binds.items()}
-        masks = {
-            place / hidden.relative_to(source)
+        covered = {
+            place / hidden.relative_to(source): hidden
             for place, source in binds.items()
             for hidden in self._hidden
-            if hidden.is_relative_to(source) and hidden.is_dir()
+            if hidden.is_relative_to(source) and hidden.exists()
         }
+        masks = {mask for mask, hidden in covered.items() if hidden.is_dir()}
+        steps |= {mask: ["--ro-bind", os.devnull, str(mask)] for mask in covered}
         steps |= {mask: ["--tmpfs", str(mask)] for mask in masks}
         words = [word for place in sorted(steps) for word in steps[place]]
         return words + [word for mask in masks for word in ("--remount-ro", str(mask))]

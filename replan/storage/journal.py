@@ -17,6 +17,7 @@ from replan.plans import lanes
 from replan.plans.claims import Stale
 from replan.plans.records import Json
 from replan.plans.run import Run
+from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.storage import writing
 from replan.storage.database import Database, Query
@@ -230,6 +231,8 @@ class Journal:
         return run
 
     def _finish(self, run: Run, requests: list[_Request]) -> None:
+        if telemetry.exporters:
+            telemetry.exporting().committed(run)
         run.mark_committed()
         is_new = self._runs.pop(run.id, None) is None
         self._runs[run.id] = run

@@ -100,9 +100,12 @@ async def submitted_task(database: Database, id: str) -> Json:
     return task
 
 
-async def trail(database: Database, id: str, *, after: int = 0, node: str | None = None) -> AsyncIterator[Event]:
+async def trail(
+    database: Database, id: str, *, after: int = 0, until: int | None = None, node: str | None = None
+) -> AsyncIterator[Event]:
     """A run's events in order, a page at a time."""
     query = sa.select(*(events.c[name] for name in Event.__struct_fields__)).where(events.c.run_id == id)
+    query = query if until is None else query.where(events.c.seq <= until)
     query = (query if node is None else query.where(events.c.node == node)).order_by(events.c.seq).limit(_PAGE)
     while True:
         rows = await database.rows(query.where(events.c.seq > after))

@@ -81,6 +81,6 @@ async def catch_up(query: Query, id: str, run: Run | None) -> Run:
         table = run.tables[name]
         for key, record in msgspec.json.decode(records or "{}", type=dict[str, table.kind | None]).items():  # type: ignore[name-defined]
             table.load(key, record)
-    run.header, run.seq, run.head = header, seq, head
+    run.header, run.seq, run.head, run.lineage = header, seq, head, object()
     run.mark_committed()
     return run

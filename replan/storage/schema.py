@@ -120,6 +120,14 @@ events = sa.Table(
     sa.Column("hash", sa.Text, nullable=False),
 )
 
+heads = sa.Table(
+    "heads",
+    metadata,
+    _run_id(),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("signed", sa.Text, nullable=False),
+)
+
 outbox = sa.Table("outbox", metadata, _run_id(), sa.Column("seq", sa.BigInteger, primary_key=True), _now("created_at"))
 
 blobs = sa.Table(

@@ -72,7 +72,7 @@ async def _bench(settings: Settings, bwrap: Path, temporal: Client) -> AsyncIter
         stack.push_async_callback(store.close)
         paths = settings.sandbox_paths
         sandbox = Sandbox(
-            store.trees, bwrap=bwrap, scratch=settings.home / "scratch", paths=paths, hide=[settings.home]
+            store.trees, bwrap=bwrap, scratch=settings.home / "scratch", paths=paths, hide=settings.hidden
         )
         await sandbox.self_test()
         stack.push_async_callback(sandbox.close)

@@ -2,10 +2,11 @@
 
 Tickets are numbered, and every reply says which range of them it covers. So whatever is lost between a commit and its
 reply shows as a gap, and one `sync` fills it. The same `sync` answers a signal, a timer and a fresh start, which is why
-continue-as-new carries nothing over. Lanes that are running then go on running; their new activities attach to them.
+continue-as-new carries over only the trail's head. Running lanes go on running; their new activities attach to them.
 """
 
 import asyncio
+import re
 from datetime import timedelta
 from typing import Any
 
@@ -16,7 +17,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_
 
 with workflow.unsafe.imports_passed_through():
     from replan.runtime import messages
-    from replan.runtime.messages import Progress
+    from replan.runtime.messages import Head, Progress
 
 RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
 HEARTBEAT = timedelta(seconds=3)
@@ -29,6 +30,8 @@ class RunTask:
     def __init__(self) -> None:
         self._replies: list[workflow.ActivityHandle[Progress]] = []
         self._latest: Progress | None = None
+        self._head: Head | None = workflow.memo_value(messages.HEAD, None, type_hint=Head)  # the latest vouched for
+        self._remembered = self._head  # in the memo
         self._seen = 0  # every ticket up to this one has been started
         self._must_sync = False
         self._must_abandon = False
@@ -46,7 +49,7 @@ class RunTask:
         if not task.payload.data:
             self._must_sync = True
         else:
-            self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at())
+            self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at(), _traceparent())
         cancelled = False
         while True:
             try:
@@ -62,13 +65,14 @@ class RunTask:
         while True:
             replies, self._replies = self._replies, []
             for progress in sorted(map(_result, replies), key=lambda progress: progress.after):
+                self._witness(progress)
                 if progress.summary is not None:
                     return progress.summary
                 self._take_in(progress)
             if self._sync in replies:
                 self._sync = None
             if may_continue and self._latest and workflow.info().is_continue_as_new_suggested():
-                workflow.continue_as_new()
+                workflow.continue_as_new(memo={**workflow.memo(), messages.HEAD: self._head})
             if self._must_abandon and self._latest:  # before the first reply, the run may not be stored yet
                 self._must_abandon = False
                 self._start(messages.ABANDON, messages.CONTROL, self._seen)
@@ -77,6 +81,14 @@ class RunTask:
                 self._sync = self._start(messages.SYNC, messages.CONTROL, self._seen)
             self._set_timer()
             await workflow.wait_condition(lambda: bool(self._replies) or (self._must_sync and self._sync is None))
+
+    def _witness(self, progress: Progress) -> None:
+        """Every activity is given the head, and vouches only for a trail that continues it."""
+        if progress.vouched and (self._head is None or progress.vouched.seq > self._head.seq):
+            self._head = progress.vouched
+        if progress.rests and self._head != self._remembered:
+            self._remembered = self._head
+            workflow.upsert_memo({messages.HEAD: self._head})
 
     def _take_in(self, progress: Progress) -> None:
         if self._latest is None or progress.seq >= self._latest.seq:
@@ -94,7 +106,7 @@ class RunTask:
     ) -> workflow.ActivityHandle[Progress]:
         handle: workflow.ActivityHandle[Progress] = workflow.start_activity(
             activity,
-            args=arguments,
+            args=[*arguments, self._head],
             result_type=Progress,
             task_queue=messages.task_queue(workflow.info().task_queue, queue),
             start_to_close_timeout=NO_LIMIT,
@@ -126,6 +138,13 @@ def _result(handle: workflow.ActivityHandle[Progress]) -> Progress:
         if is_cancelled_exception(error) or not isinstance(error.cause, ApplicationError):
             raise
         raise ApplicationError(error.cause.message, type=error.cause.type, non_retryable=True) from None
+
+
+def _traceparent() -> str | None:
+    """As the tracing interceptor of any Temporal SDK sends it."""
+    header = workflow.info().headers.get("_tracer-data")
+    found = re.search(rb'"traceparent" *: *"([0-9a-f-]{55})"', header.data) if header else None
+    return found[1].decode() if found else None
 
 
 def _scheduled_at() -> str | None:

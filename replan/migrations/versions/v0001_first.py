@@ -47,6 +47,7 @@ _STATEMENTS = [
     END $$""",
     """CREATE TRIGGER events_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events
         FOR EACH STATEMENT EXECUTE FUNCTION refuse_rewriting_events()""",
+    'CREATE TABLE heads (run_id text COLLATE "C", seq bigint, signed text NOT NULL, PRIMARY KEY (run_id, seq))',
     f'CREATE TABLE outbox (run_id text COLLATE "C", seq bigint, created_at {_NOW}, PRIMARY KEY (run_id, seq))',
     f'CREATE TABLE blobs (digest text COLLATE "C" PRIMARY KEY, content bytea NOT NULL, used_at {_NOW})',
     f'CREATE TABLE workers (id text COLLATE "C" PRIMARY KEY, holding jsonb NOT NULL, seen_at {_NOW})',

@@ -1,0 +1,1 @@
+"""Reading and checking a run's trail, with no trust in the database that holds it."""

@@ -1,0 +1,93 @@
+"""Checking every blob and tree that a trail names against its digest. No cache is believed."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+
+from replan.audit.chain import Part
+from replan.plans.records import Json
+from replan.sandbox.listings import Page
+from replan.storage import evidence
+from replan.storage.database import Database
+
+_AT_ONCE = 1000
+_REMEMBERED = 200_000
+"""Past this many, what was checked is forgotten, and checked again if it is named again."""
+
+_decode = msgspec.msgpack.Decoder(Page).decode
+_BLOBS = frozenset({"log", "action_log", "prompt", "reply", "stored", "text"})
+_HOLDERS = frozenset({"failure", "evidence", "setup"})
+_TREES = frozenset({"tree", "view"})
+_NAMING = _BLOBS | _HOLDERS | _TREES
+
+
+def _named(facts: Json) -> Iterator[tuple[str, bool]]:
+    """Each blob that an event names, and whether it is a page of a tree."""
+    for key in _NAMING.intersection(facts):
+        value = facts[key]
+        if key in _HOLDERS:
+            for held in value if isinstance(value, list) else [value]:
+                yield from _named(held) if isinstance(held, dict) else ()
+        elif key in _BLOBS and isinstance(value, str):
+            yield value, False
+        elif key in _TREES and isinstance(value, list) and value:  # a verdict's `tree` is only a digest
+            yield str(value[0]), True
+
+
+def _below(content: bytes) -> Iterator[tuple[str, bool]]:
+    page = _decode(content)
+    refs = page if isinstance(page, list) else [slot.below for slot in page.values()]
+    yield from ((ref.address, True) for ref in refs if ref)
+    if isinstance(page, dict):
+        yield from ((chunk, False) for slot in page.values() for chunk in slot.content)
+
+
+class Content:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._due: dict[tuple[str, bool], int] = {}  # to the first event that needs it
+        self._checked: set[tuple[str, bool]] = set()
+        self._count = 0
+        self._bad: Part | None = None
+
+    def note(self, event: Json) -> None:
+        if not self._bad and not _NAMING.isdisjoint(event):
+            self._add(_named(event), event["seq"])
+
+    def _add(self, blobs: Iterator[tuple[str, bool]], seq: int) -> None:
+        for blob in blobs:
+            if blob not in self._checked:
+                self._due[blob] = min(seq, self._due.get(blob, seq))
+
+    def _blame(self, seq: int, digest: str, what: str) -> None:
+        if self._bad is None or seq < (self._bad.event or 0):
+            self._bad = Part("bad", f"Blob {digest[:64]}, which event {seq} needs, {what}.", seq)
+
+    async def check(self) -> None:
+        """All that was noted so far."""
+        while self._due:
+            batch = {blob: self._due.pop(blob) for blob in list(islice(reversed(self._due), _AT_ONCE))}
+            if len(self._checked) > _REMEMBERED:
+                self._checked.clear()
+            self._checked.update(batch)
+            self._count += len(batch)
+            async for digest, content in evidence.contents(self._database, {digest for digest, _ in batch}):
+                for is_page in (False, True):
+                    if seq := batch.pop((digest, is_page), 0):
+                        self._look(digest, content, is_page, seq)
+            for (digest, _), seq in batch.items():
+                self._blame(seq, digest, "is missing")
+
+    def _look(self, digest: str, content: bytes, is_page: bool, seq: int) -> None:
+        if hashlib.sha256(content).hexdigest() != digest:
+            self._blame(seq, digest, "was altered")
+        elif is_page:
+            try:
+                self._add(_below(content), seq)
+            except msgspec.DecodeError:
+                self._blame(seq, digest, "is no part of a tree")
+
+    def part(self) -> Part:
+        return self._bad or Part("ok", f"Each of {self._count:,} blobs of files, logs and prompts has its digest.")

@@ -1,0 +1,100 @@
+"""Holding the rows that `show`, `diff` and `apply` read to what the trail says."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from replan.audit.chain import Chain, Part
+from replan.audit.story import MALFORMED, Story, as_jsonb, essence
+from replan.plans.records import ENDED, Json
+from replan.plans.text import canonical
+from replan.storage import evidence
+from replan.storage.database import Database
+
+_decode = msgspec.json.Decoder(dict).decode
+
+
+class _Differs(Exception):
+    def __init__(self, what: str, event: int | None = None) -> None:
+        where = f"event {event}" if event else "the trail"
+        self.part = Part("bad", f"{what} in the database does not agree with {where}.", event)
+
+
+def _check_run(row: Any, chain: Chain) -> None:
+    story, header = chain.story, _decode(row.data)
+    if row.seq > chain.seq:
+        raise _Differs(f"The run's last event, {row.seq},")
+    if (row.seq, row.head, header["created_at"]) != (chain.seq, chain.head, story.created_at):
+        raise _Differs("The run's head")
+    reason = header.get("reason") if story.status in ENDED else story.reason
+    if (row.status, header.get("status", "running"), reason) != (story.status, story.status, story.reason):
+        raise _Differs("The run's status", story.status_at)
+
+
+async def _check_task(database: Database, chain: Chain) -> None:
+    setup, rows = chain.story.setup, await evidence.task_rows(database, chain.id)
+    if not rows or (rows[0].goal, as_jsonb(_decode(rows[0].setup))) != (setup["task"]["goal"], as_jsonb(setup)):
+        raise _Differs("The run's goal, settings or submitted workspace", 1)
+    submitted = canonical([msgspec.Raw(rows[0].task), setup.get("params", {})])
+    if hashlib.sha256(submitted).hexdigest() != setup["digest"]:
+        raise _Differs("The task", 1)
+
+
+def _check_node(id: str, record: Json, writer: tuple[str, bool], story: Story) -> None:
+    state, verified = record.get("state"), story.verified.get(id)
+    if (state == "verified", state == "skipped") != (verified is not None, id in story.skipped):
+        raise _Differs(f'The state of "{id}"', verified.seq if verified else story.skipped.get(id))
+    if verified and essence(record.get("view"), record.get("delta", {})) != verified.essence:
+        raise _Differs(f'The result of "{id}"', verified.seq)
+    planner, generates = writer
+    author = record.get("author") or ("model" if generates else planner)
+    if (planner == "model") != (id in story.model_written) or (verified and author != verified.author):
+        raise _Differs(f'The author of "{id}"', verified.seq if verified else None)
+
+
+async def _check_nodes(database: Database, chain: Chain) -> None:
+    story, writers = chain.story, await evidence.authorship(database, chain.id)
+    lacking = {*story.verified, *story.skipped}
+    async for page in evidence.record_pages(database, chain.id, "nodes"):
+        for id, data in page:
+            _check_node(id, _decode(data), writers.get(id, ("user", False)), story)
+            lacking.discard(id)
+    if lacking:
+        raise _Differs(f'The lack of "{min(lacking)}"')
+
+
+async def _check_escalations(database: Database, chain: Chain) -> None:
+    told = dict(chain.story.escalations)
+    async for page in evidence.record_pages(database, chain.id, "escalations", "open"):
+        for id, data, is_open in page:
+            (seq, facts), record = told.pop(id, (None, {})), _decode(data)
+            same = as_jsonb({key: record.get(key) for key in facts}) == as_jsonb(facts)
+            if not (facts and same and is_open == record.get("open", True) == (facts["outcome"] is None)):
+                raise _Differs(f"Escalation {id}", seq)
+    for id, (seq, _) in told.items():
+        raise _Differs(f"The lack of escalation {id}", seq)
+
+
+async def _check_revisions(database: Database, chain: Chain) -> None:
+    pages = evidence.record_pages(database, chain.id, "revisions")
+    stored = {id: _decode(data) async for page in pages for id, data in page}
+    for id, (seq, revision) in chain.story.revisions.items():
+        if stored.pop(id, None) != revision:
+            raise _Differs(f"Revision {id}", seq)
+    if stored and not chain.story.setup.get("forked_from"):  # a fork's first revisions are in its source's trail
+        raise _Differs(f"Revision {min(stored)}")
+
+
+async def compare(database: Database, chain: Chain) -> Part:
+    if chain.broken:
+        return Part("unchecked", "The rows cannot be compared with a broken chain.")
+    try:
+        _check_run(await evidence.head_row(database, chain.id), chain)
+        for check in (_check_task, _check_nodes, _check_escalations, _check_revisions):
+            await check(database, chain)
+    except _Differs as differs:
+        return differs.part
+    except MALFORMED:
+        return Part("bad", "A row of the run is not one that this version of Replan can read.")
+    return Part("ok", "The task, status, results, authors, escalations and revisions are as the trail has them.")

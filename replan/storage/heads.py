@@ -1,0 +1,35 @@
+"""The signed heads of trails. Nothing that is read here is to be believed before its signature is checked."""
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from replan.plans.records import Signed
+from replan.plans.text import canonical
+from replan.storage.database import Database
+from replan.storage.schema import heads
+
+_PUT = insert(heads).on_conflict_do_nothing()
+_OF_RUN = sa.select(heads.c.signed).where(heads.c.run_id == sa.bindparam("run"))
+_LATEST = _OF_RUN.order_by(heads.c.seq.desc()).limit(1)
+
+
+def decode(text: str | bytes) -> Signed:
+    try:
+        return msgspec.json.decode(text, type=Signed)
+    except (ValueError, RecursionError):
+        return Signed({}, "", "")  # which no key verifies
+
+
+async def put(database: Database, signed: Signed) -> None:
+    await database.rows(_PUT, run_id=signed.head["run"], seq=signed.head["seq"], signed=canonical(signed).decode())
+
+
+async def latest(database: Database, run: str) -> Signed | None:
+    text = await database.value(_LATEST, run=run)
+    return None if text is None else decode(text)
+
+
+async def every(database: Database, run: str) -> list[Signed]:
+    """Oldest first."""
+    return [decode(text) for (text,) in await database.rows(_OF_RUN.order_by(heads.c.seq), run=run)]

@@ -1,0 +1,3 @@
+from tests.engine.conftest import engine, engines
+
+__all__ = ["engine", "engines"]
