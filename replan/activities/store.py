@@ -11,6 +11,7 @@ from replan.sandbox.trees import Trees
 from replan.storage.blobs import Blobs
 from replan.storage.database import Database
 from replan.storage.journal import Journal
+from replan.storage.resting import Resting
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Store:
     blobs: Blobs
     trees: Trees
     journal: Journal
+    resting: Resting
 
     @classmethod
     async def open(cls, settings: Settings, *, patience: float = 5) -> Self:
@@ -29,9 +31,10 @@ class Store:
         blobs = Blobs(database)
         trees = Trees(blobs, settings.home / "content")
         telemetry.start()
-        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database))
+        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database), Resting(database))
 
     async def close(self) -> None:
+        await self.resting.close()
         await self.journal.close()
         await self.database.close()
         if exporting := telemetry.stop():

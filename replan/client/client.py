@@ -32,7 +32,7 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
 
     async def run(self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None) -> Json:
         """Submit a task, and give its summary once the run has ended or waits for an operator."""
-        return await self.wait(await self.submit(task, id=id, params=params))
+        return await self._at_rest(await self.submit(task, id=id, params=params))
 
     async def close(self) -> None:
         """Runs go on without it."""

@@ -10,15 +10,13 @@ import msgspec
 from replan.client.base import Base
 from replan.plans.errors import Refused
 from replan.plans.fields import suggestion
-from replan.plans.records import ENDED, Json, Status
+from replan.plans.records import AT_REST, Json, Status
 from replan.plans.run import Run
 from replan.plans.sealing import without_sealed
 from replan.plans.search_summary import every_candidate
 from replan.plans.summary import escalation_summary, summarize
 from replan.storage import queries, workers
 
-AT_REST: tuple[Status, ...] = (*ENDED, "waiting")
-_QUICKEST, _SLOWEST = 0.005, 0.2
 _BLOBS = ("text", "prompt", "log")
 
 
@@ -136,9 +134,10 @@ class Looking(Base):
 
     async def wait(self, run: str) -> Json:
         """The summary, once the run has ended or waits for an operator."""
-        id, began = await self.find(run), time.monotonic()
-        while (await queries.positions(self.store.database, [id])).get(id, (0, "failed"))[1] not in AT_REST:
-            await asyncio.sleep(min(max((time.monotonic() - began) / 50, _QUICKEST), _SLOWEST))
+        return await self._at_rest(await self.find(run))
+
+    async def _at_rest(self, id: str) -> Json:
+        await self.store.resting.wait(id)
         return await self.store.journal.read(id, summarize)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:

@@ -14,6 +14,7 @@ Amounts = dict[str, float]
 Author = Literal["user", "model", "operator"]
 Status = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
 ENDED: tuple[Status, ...] = ("accepted", "failed", "cancelled")
+AT_REST: tuple[Status, ...] = (*ENDED, "waiting")
 Step = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
 Level = Literal["static", "visible", "sealed", "judged", "operator"]
 Reason = Literal[

@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import asyncpg
 import sqlalchemy as sa
 import structlog
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from replan.plans.errors import Fault, ReplanError
@@ -28,6 +29,8 @@ _SESSION = {
     "idle_in_transaction_session_timeout": "5000",
     "jit": "off",
 }
+# A direct statement finds its rows by key. Its one plan may be made while the tables are small, and must stay good.
+_DIRECT_SESSION = _SESSION | {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off"}
 _PASSING = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -43,12 +46,39 @@ def _is_outage(error: BaseException | None) -> bool:
     while error is not None:
         if isinstance(error, _PASSING) or getattr(error, "connection_invalidated", False):
             return True
+        if type(error) in (asyncpg.InterfaceError, asyncpg.InternalClientError):  # it was closed under the driver
+            return True
         error = error.__cause__
     return False
 
 
-async def execute(connection: AsyncConnection, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
-    result = await connection.execute(statement, parameters)
+class Direct:
+    """A statement that every run pays for. SQLAlchemy compiles it once, and it then goes straight to the driver.
+
+    That halves the cost of a small commit. No value is converted, so its parameters and columns must be of plain types.
+    """
+
+    def __init__(self, statement: Any) -> None:
+        self.statement = statement
+
+    @cached_property
+    def _compiled(self) -> tuple[str, dict[str, Any], list[str]]:
+        compiled = self.statement.compile(dialect=PGDialect_asyncpg())  # type: ignore[no-untyped-call]
+        return str(compiled), compiled.params, compiled.positiontup
+
+    def bind(self, parameters: dict[str, Any]) -> tuple[Any, ...]:
+        sql, constants, names = self._compiled
+        return sql, *(parameters.get(name, constants[name]) for name in names)
+
+
+async def _keep_session(_: object) -> None:
+    """No direct statement changes its session, so the pool need not reset one."""
+
+
+async def execute(
+    connection: AsyncConnection, statement: sa.Executable | Direct, /, **parameters: Any
+) -> Sequence[Any]:
+    result = await connection.execute(statement.statement if isinstance(statement, Direct) else statement, parameters)
     return result.all() if result.returns_rows else []
 
 
@@ -56,10 +86,14 @@ class Database:
     def __init__(self, url: str, *, patience: float = 5) -> None:
         """`patience` is for how many seconds an outage is waited out."""
         self._patience = patience
+        self._connect = partial(asyncpg.connect, url, server_settings=_SESSION, timeout=10)
+        self._direct = asyncpg.create_pool(
+            url, server_settings=_DIRECT_SESSION, timeout=10, min_size=0, max_size=4, reset=_keep_session
+        )
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             # asyncpg reads the URL itself, so that libpq's parameters (host, sslmode) mean what they do elsewhere.
-            async_creator=lambda: asyncpg.connect(url, server_settings=_SESSION, timeout=10),
+            async_creator=self._connect,
             isolation_level="AUTOCOMMIT",
             pool_size=8,
             max_overflow=4,
@@ -90,6 +124,7 @@ class Database:
         return revision
 
     async def close(self) -> None:
+        (await self._direct).terminate()
         await self.engine.dispose()
 
     async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -108,14 +143,30 @@ class Database:
             await asyncio.sleep(pause)
             pause = min(pause * 2, 0.5)
 
-    async def rows(self, statement: sa.Executable, /, **parameters: Any) -> Sequence[Any]:
+    async def rows(self, statement: sa.Executable | Direct, /, **parameters: Any) -> Sequence[Any]:
         """Run one statement that may safely be repeated, as a transaction of its own."""
 
         async def once() -> Sequence[Any]:
+            if isinstance(statement, Direct):
+                return await self._fetch(*statement.bind(parameters))
             async with self.engine.connect() as connection:
                 return await execute(connection, statement, **parameters)
 
         return await self.patiently(once)
+
+    async def _fetch(self, sql: str, *arguments: Any) -> Sequence[Any]:
+        rows: Sequence[Any] = await (await self._direct).fetch(sql, *arguments)
+        return rows
+
+    @asynccontextmanager
+    async def listening(self, channel: str, hear: Callable[[str], None]) -> AsyncIterator[None]:
+        """Hear a channel's notices, for as long as one connection lasts."""
+        connection = await self.patiently(self._connect)
+        try:
+            await connection.add_listener(channel, lambda _connection, _pid, _channel, text: hear(str(text)))
+            yield
+        finally:
+            connection.terminate()
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Query]:

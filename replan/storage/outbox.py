@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from replan.storage.database import Database
+from replan.storage.database import Database, Direct
 from replan.storage.schema import outbox
 
-_ACKNOWLEDGE = outbox.delete().where(outbox.c.run_id == sa.bindparam("run"), outbox.c.seq <= sa.bindparam("up_to"))
+_ACKNOWLEDGE = Direct(
+    outbox.delete().where(outbox.c.run_id == sa.bindparam("run"), outbox.c.seq <= sa.bindparam("up_to"))
+)
 
 
 async def overdue(database: Database, age: timedelta) -> dict[str, int]:

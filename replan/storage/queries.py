@@ -11,11 +11,13 @@ from replan.plans.details import Version
 from replan.plans.errors import Refused
 from replan.plans.records import ENDED, Escalation, Event, Json, Status
 from replan.plans.text import storable
-from replan.storage.database import Database
+from replan.storage.database import Database, Direct
 from replan.storage.reading import NoSuchRun
 from replan.storage.schema import definitions, edges, escalations, events, runs, tasks
 
 _PAGE = 2000
+_asked = runs.c.id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.Text)))
+_POSITIONS = Direct(sa.select(runs.c.id, runs.c.seq, runs.c.status).where(_asked))
 LIVE = [status for status in get_args(Status) if status not in ENDED]  # an index can serve IN, but not NOT IN
 
 
@@ -65,7 +67,7 @@ async def live_runs(database: Database) -> list[str]:
 
 async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple[int, Status]]:
     """How far each run's trail has come, and its status."""
-    rows = await database.rows(sa.select(runs.c.id, runs.c.seq, runs.c.status).where(runs.c.id.in_(ids)))
+    rows = await database.rows(_POSITIONS, ids=list(ids))
     return {id: (seq, status) for id, seq, status in rows}
 
 

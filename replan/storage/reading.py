@@ -11,7 +11,7 @@ from replan.plans.errors import Refused
 from replan.plans.records import Header, Setup
 from replan.plans.run import Run
 from replan.storage import schema
-from replan.storage.database import Query
+from replan.storage.database import Direct, Query
 from replan.storage.schema import definitions, edges, runs, tasks
 
 RECORDS = (
@@ -51,9 +51,8 @@ def _changed(name: str) -> sa.ColumnElement[Any]:
 
 
 _setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == _id, _since == 0).scalar_subquery()
-_LOAD = sa.select(runs.c.seq, runs.c.head, sa.cast(runs.c.data, sa.Text), _setup, *map(_changed, RECORDS)).where(
-    runs.c.id == _id
-)
+_columns = (runs.c.seq, runs.c.head, sa.cast(runs.c.data, sa.Text), _setup, *map(_changed, RECORDS))
+_LOAD = Direct(sa.select(*_columns).where(runs.c.id == _id))
 
 
 async def last_written(query: Query, id: str) -> datetime:

@@ -15,6 +15,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.storage import notices, schema
+from replan.storage.database import Direct
 from replan.storage.schema import runs
 
 _encode = msgspec.json.Encoder().encode
@@ -44,7 +45,7 @@ def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Json:
     return document
 
 
-def statement(documents: Sequence[Json]) -> tuple[sa.Executable, dict[str, Any]]:
+def statement(documents: Sequence[Json]) -> tuple[Direct, dict[str, Any]]:
     """The statement and its parameters. It returns the ids of the runs whose changes are stored, now or before."""
     parts = frozenset(key for document in documents for key in document).intersection(schema.metadata.tables)
     return _build(parts), {"ids": [document["id"] for document in documents], "batch": _encode(documents).decode()}
@@ -112,7 +113,7 @@ def _rows(name: str, won: Any) -> list[Any]:
 
 
 @cache
-def _build(parts: frozenset[str]) -> sa.Executable:
+def _build(parts: frozenset[str]) -> Direct:
     elements = sa.func.jsonb_array_elements(sa.cast(sa.bindparam("batch", type_=sa.Text), JSONB))
     document = elements.table_valued(sa.column("value", JSONB)).c.value
     batch = sa.select(
@@ -139,4 +140,4 @@ def _build(parts: frozenset[str]) -> sa.Executable:
     events = schema.events
     last = sa.select(events.c.hash).where(events.c.run_id == batch.c.id, events.c.seq == batch.c.seq).scalar_subquery()
     result = sa.select(batch.c.id).where(batch.c.id.in_(sa.select(stored.c.id)) | (last == batch.c.head))
-    return result.add_cte(*(write.cte() for name in sorted(parts) for write in _rows(name, won)))
+    return Direct(result.add_cte(*(write.cte() for name in sorted(parts) for write in _rows(name, won))))

@@ -132,7 +132,13 @@ async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(dat
 async def fill(database):
     """Five thousand ended runs, with a row in each table."""
     values = {"status": "'accepted'", "state": "'verified'", "open": "false"}
-    by_type = {sa.Text: "md5(n::text)", sa.Integer: "1", sa.JSON: "'{}'", sa.LargeBinary: "''", sa.DateTime: "now()"}
+    by_type = {
+        sa.Text: "md5(n::text)",
+        sa.Integer: "1",
+        sa.JSON: "'{}'",
+        sa.LargeBinary: "''",
+        sa.DateTime: "now() - n * interval '1 s'",
+    }
     for table in metadata.tables.values():
         row = [values.get(c.name) or next(v for k, v in by_type.items() if isinstance(c.type, k)) for c in table.c]
         names = ", ".join(f'"{column.name}"' for column in table.c)
@@ -140,13 +146,18 @@ async def fill(database):
     await sql(database, "ANALYZE")
 
 
-async def test_the_hot_statements_use_indexes_when_the_tables_are_large(database):
+async def test_the_hot_statements_use_indexes_when_the_tables_are_large(database, monkeypatch):
     await fill(database)
     sent, journal, blobs, run = {}, Journal(database), Blobs(database), new_run()
 
     def note(connection, cursor, statement, parameters, *_):
         sent[statement] = parameters
 
+    async def fetch(statement, *parameters, send=database._fetch):
+        sent[statement] = parameters
+        return await send(statement, *parameters)
+
+    monkeypatch.setattr(database, "_fetch", fetch)
     sa.event.listen(database.engine.sync_engine, "before_cursor_execute", note)
     await journal.create(run, "{}")
     await journal.apply(run.id, count, wake=True)

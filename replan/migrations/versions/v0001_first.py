@@ -15,6 +15,13 @@ _STATEMENTS = [
         CONSTRAINT runs_status_known
             CHECK (status IN ('running', 'waiting', 'paused', 'accepted', 'failed', 'cancelled'))
     ) WITH (fillfactor = 50)""",
+    """CREATE FUNCTION announce_status() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        PERFORM pg_notify('replan_status', NEW.id);
+        RETURN NULL;
+    END $$""",
+    """CREATE TRIGGER runs_announce_status AFTER UPDATE ON runs
+        FOR EACH ROW WHEN (OLD.status <> NEW.status) EXECUTE FUNCTION announce_status()""",
     "CREATE INDEX runs_by_age ON runs (created_at)",
     "CREATE INDEX runs_by_status ON runs (status, created_at)",
     """CREATE TABLE tasks (
