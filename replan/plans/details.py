@@ -12,7 +12,7 @@ from replan.plans.lifecycle import SETTLED
 from replan.plans.records import ENDED, Json, Revision
 from replan.plans.run import Run
 from replan.plans.summary import node_summary, summarize
-from replan.plans.task import INVARIANTS
+from replan.plans.task import INVARIANTS, Check
 from replan.plans.wording import remark_on, some
 
 _ALWAYS, _IF_USED = ("replans", "probes", "tokens", "usd"), ("verifier_tokens", "sandbox_runs")
@@ -66,6 +66,10 @@ def require_node(run: Run, id: str) -> None:
         raise Refused(f"Run {run.id} has no node {quoted(id)}.{suggestion(id, run.nodes)}")
 
 
+def _described(checks: list[Check]) -> list[Json]:
+    return [{"check": check.describe(), "sealed": check.sealed} for check in checks]
+
+
 def node_detail(run: Run, id: str) -> Json:
     require_node(run, id)
     node, record, summary = run.node(id), run.nodes[id], node_summary(run, id)
@@ -74,8 +78,8 @@ def node_detail(run: Run, id: str) -> Json:
         "remark": _remark(run, summary),
         "action": node.action,
         "planned_action": run.planned(id).action,
-        "requires": [check.describe() for check in node.requires],
-        "ensures": [check.describe() for check in node.ensures],
+        "requires": _described(node.requires),
+        "ensures": _described(node.ensures),
         "inputs": dict(node.inputs),
         "declared": dict(node.outputs),
         "effect": node.effect if node.outside else None,

@@ -1,14 +1,12 @@
 """The console's pages."""
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter
+
+from replan.web.pages import audit, forms, lists, run
+from replan.web.pages.rendering import error_page, login_page
+
+__all__ = ["error_page", "login_page", "router"]
 
 router = APIRouter()
-
-
-def error_page(request: Request, status: int, message: str) -> Response:
-    return PlainTextResponse(message, status)
-
-
-def login_page(request: Request, message: str) -> Response:
-    return PlainTextResponse(message)
+for part in (lists, run, audit, forms):
+    router.include_router(part.router)
