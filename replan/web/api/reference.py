@@ -6,14 +6,14 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
-from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel
 
 from replan.plans.records import Json
 from replan.web.access import Viewer, role_of
 from replan.web.api import acting, auditing, looking
+from replan.web.pages.rendering import render
 
 PAGE = "/api/docs"
 _DESCRIPTION = (
@@ -66,5 +66,4 @@ async def page(user: Viewer, request: Request) -> Response:
         for path, methods in document()["paths"].items()
         for method, operation in methods.items()
     ]
-    template = Environment(loader=PackageLoader("replan.web.api", "."), autoescape=True).get_template("docs.html")
-    return HTMLResponse(template.render(about=_DESCRIPTION, routes=routes))
+    return render(request, "api.html", about=_DESCRIPTION, routes=routes)
