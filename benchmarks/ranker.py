@@ -1,7 +1,7 @@
 """Train a ranker on GSM8K's labelled model solutions, and see how often its pick of four is right.
 
 The file is example_model_solutions.jsonl of openai/grade-school-math. Every question is held out in one of five folds.
-A ranker sees a question and a solution, never which model wrote it. Each fold chooses its learning rate and epoch on
+A ranker sees a question and a solution, never which model wrote it. Each fold chooses its epoch on
 a validation split of its own training questions. A tie counts as a random pick among the tied. The last line is JSON.
 """
 
@@ -49,19 +49,16 @@ def vote(question, weights):
     return pick(question, [totals[final_answer(example)] for example in question])
 
 
-def held_out_scores(questions, options, device):
+def held_out_scores(questions, base, device):
     shuffled, scores = random.Random(0).sample(questions, len(questions)), {}
     for fold in range(FOLDS):
-        held = [example for question in shuffled[fold::FOLDS] for example in question]
+        held = shuffled[fold::FOLDS]
         rest = [example for at, question in enumerate(shuffled) if at % FOLDS != fold for example in question]
-        with tempfile.TemporaryDirectory() as scratch:
-            fits = {
-                rate: train(rest, Path(scratch, str(rate)), Options(options.base, learning_rate=rate), device)
-                for rate in options.learning_rates
-            }
-            rate = max(fits, key=lambda rate: fits[rate].validation_auc)
-            scores.update(judge(held, Path(scratch, str(rate)), device))
-        print(f"fold {fold + 1}: learning rate {rate}, {fits[rate]}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            fit = train(rest, Path(folder), Options(base), device)
+            scores.update(judge([example for question in held for example in question], Path(folder), device))
+        shares = ", ".join(f"{name} {fmean(outcomes):.1%}" for name, outcomes in compare(held, scores).items())
+        print(f"fold {fold + 1}, epoch {fit.epoch}: {shares}", flush=True)
     return scores
 
 
@@ -84,10 +81,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--base", default=Options.base)
-    parser.add_argument("--learning-rates", type=float, nargs="+", default=[5e-5, 1e-4, 2e-4])
     options, device = parser.parse_args(), best_device()
     questions = questions_in(options.file)
-    scores = held_out_scores(questions, options, device)
+    scores = held_out_scores(questions, options.base, device)
     results = compare(questions, scores)
     for name, outcomes in results.items():
         gains = [own - voted for own, voted in zip(outcomes, results["majority_vote"], strict=True)]

@@ -42,17 +42,17 @@ class Model:
             model.read(model.passes.parcels(model.encoder.encode("Ready?", ["Yes."])[0]))
         return model
 
-    def _probabilities(self, readings: Sequence[Reading]) -> list[float]:
+    def _probabilities(self, readings: Sequence[Reading]) -> torch.Tensor:
         logits = self.passes.logits(readings)
         if self._answers:
-            return logits[:, self._answers].float().softmax(-1)[:, 1].tolist()
+            return logits[:, self._answers].float().softmax(-1)[:, 1]
         if logits.shape[-1] == 1:
-            return logits[:, 0].double().sigmoid().tolist()  # in float32, all rewards above 17 would tie at 1
-        return logits.double().softmax(-1)[:, self._spec.label].tolist()
+            return logits[:, 0].double().sigmoid()  # in float32, all rewards above 17 would tie at 1
+        return logits.double().softmax(-1)[:, self._spec.label]
 
     def _read_batch(self, readings: Sequence[Reading]) -> Read:
         try:
-            values = iter(self._probabilities(readings))
+            values = iter(self._probabilities(readings).tolist())
             return {reading: list(islice(values, len(reading.places))) for reading in readings}
         except RuntimeError as error:
             if not _is_out_of_memory(error):
@@ -61,10 +61,13 @@ class Model:
         half = len(readings) // 2
         return self._read_batch(readings[:half]) | self._read_batch(readings[half:]) if half else {}
 
-    @torch.inference_mode()
     def read(self, parcels: Iterable[Parcel]) -> Read:
         """A reading that does not fit in memory even alone is left out."""
-        return {key: value for batch in self.passes.batches(parcels) for key, value in self._read_batch(batch).items()}
+        read: Read = {}
+        with torch.inference_mode():
+            for batch in self.passes.batches(parcels):
+                read |= self._read_batch(batch)
+        return read
 
     def opinion(self, readings: Sequence[Reading], read: Read) -> Opinion | None:
         values = [value for reading in readings for value in read.get(reading, [math.nan])]

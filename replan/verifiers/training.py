@@ -39,11 +39,11 @@ def _batches(examples: Sequence[Example], size: int, chance: random.Random) -> l
 
 
 def _loss(logits: Tensor, batch: list[Example]) -> Tensor:
-    """The first term makes scores probabilities. The second puts each task's right candidates above its wrong ones."""
+    """Mostly, put each task's right candidates above its wrong ones. Labels alone teach which tasks are hard."""
     labels = logits.new_tensor([example.label for example in batch])
     pairs = [[one.task == other.task and one.label > other.label for other in batch] for one in batch]
     ordered = softplus(logits[None, :] - logits[:, None]) * logits.new_tensor(pairs)
-    return binary_cross_entropy_with_logits(logits, labels) + ordered.sum() / max(1, sum(map(sum, pairs)))
+    return ordered.sum() / max(1, sum(map(sum, pairs))) + 0.1 * binary_cross_entropy_with_logits(logits, labels)
 
 
 class _Trainer:
@@ -63,11 +63,11 @@ class _Trainer:
         with torch.autocast("cuda", torch.bfloat16, enabled=loading.best_dtype(self._device) == torch.bfloat16):
             return padded_logits([self.readings[example] for example in batch], self.network)[:, 0].float()
 
-    @torch.inference_mode()
     def _validate(self, examples: Sequence[Example]) -> float | None:
         self.network.eval()
         batches = _batches(examples, self._options.batch, random.Random(0))
-        scored = [pair for batch in batches for pair in zip(batch, self._logits(batch).tolist(), strict=True)]
+        with torch.inference_mode():
+            scored = [pair for batch in batches for pair in zip(batch, self._logits(batch).tolist(), strict=True)]
         within = auc_within_tasks(scored)
         return auc(scored) if within is None else within
 
