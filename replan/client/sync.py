@@ -74,7 +74,6 @@ class SyncClient:
     live_log = _blocking(Client.live_log)
     overview = _blocking(Client.overview)
     position = _blocking(Client.position)
-    events_between = _blocking(Client.events_between)
     node = _blocking(Client.node)
     exchanges = _blocking(Client.exchanges)
     changes = _blocking(Client.changes)

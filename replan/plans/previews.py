@@ -5,8 +5,10 @@ from collections.abc import Callable
 from replan.plans import lanes
 from replan.plans.lifecycle import SETTLED
 from replan.plans.records import Json
-from replan.plans.run import Run
+from replan.plans.run import Run, walk
 from replan.plans.task import INVARIANTS
+
+_WILL_RUN = ("runs", "added", "follows")
 
 
 def copy_of(run: Run) -> Run:
@@ -35,7 +37,16 @@ def _fate(before: Run, after: Run, id: str) -> str | None:
         return "mended" if new.step in ("ask", "diagnose", "probe") else "runs"
     if new.escalation and new.escalation != old.escalation:
         return "asks"
-    return "follows" if new.state == "pending" and old.state != "pending" else None
+    return None
+
+
+def _following(after: Run, fated: dict[str, str]) -> list[str]:
+    """The pending nodes below those that the rule has set going."""
+
+    def below(id: str) -> list[str]:
+        return list(fated) if id == "" else list(after.children[id])
+
+    return [id for id in walk("", below) if id not in fated and after.nodes[id].state == "pending"]
 
 
 def preview(run: Run, rule: Callable[[Run], object]) -> Json:
@@ -43,10 +54,12 @@ def preview(run: Run, rule: Callable[[Run], object]) -> Json:
     after = copy_of(run)
     rule(after)
     lanes.settle(after)
+    fated = {id: fate for id in after.nodes if id != INVARIANTS and (fate := _fate(run, after, id))}
+    if not after.header.ending:
+        fated |= dict.fromkeys(_following(after, {id: fate for id, fate in fated.items() if fate != "asks"}), "follows")
     fates: dict[str, list[str]] = {}
-    for id in after.in_order(after.nodes):
-        if id != INVARIANTS and (fate := _fate(run, after, id)):
-            fates.setdefault(fate, []).append(id)
+    for id in after.in_order(fated):
+        fates.setdefault(fated[id], []).append(id)
     if removed := [id for id in run.nodes if id not in after.nodes]:
         fates["removed"] = removed
     untouched = (
@@ -57,7 +70,7 @@ def preview(run: Run, rule: Callable[[Run], object]) -> Json:
     return {
         "nodes": fates,
         "kept": sum(1 for _ in untouched),
-        "effects": [id for id in fates.get("runs", ()) if after.node(id).outside],
+        "effects": [id for id, fate in fated.items() if fate in _WILL_RUN and after.node(id).outside],
         "asks": [after.escalations[name].message for name in after.open if name not in run.open],
         "status": after.header.ending or after.header.status,
     }

@@ -52,10 +52,10 @@ async def resolve(
 
 
 @router.post("/escalations/{escalation}/preview")
-async def preview(request: Request, user: Operator, client: Engine, escalation: str, decision: Field) -> Response:
+async def preview(request: Request, user: Operator, client: Engine, escalation: str, decision: Field = "") -> Response:
     argument = await _argument(request, decision)
-    if argument is None and decision in ("action", "hint", "grant"):
-        return render(request, "parts/preview.html", preview=None)
+    if not decision or (argument is None and decision in ("action", "hint", "grant")):
+        return render(request, "parts/preview.html", preview=None, decision=decision)
     return render(request, "parts/preview.html", preview=await client.preview(escalation, decision, argument))
 
 

@@ -51,7 +51,7 @@ FATES = {
     "verified": "Counts as verified",
     "skipped": "Skips",
     "reused": "Runs again if its view changes",
-    "follows": "Then frees",
+    "follows": "Then may run",
 }
 
 METERS = {"usd": "Dollars", "verifier_tokens": "Verifier tokens", "sandbox_runs": "Sandbox runs"}

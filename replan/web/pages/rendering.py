@@ -5,6 +5,7 @@ changes, and then with the whole page, which the browser merges into the one on 
 """
 
 import json
+import re
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
@@ -21,10 +22,18 @@ from replan.plans.records import ENDED
 from replan.plans.text import digest, printable, trim
 from replan.web.pages import phrases, shaping
 
+_CODE = re.compile("`([^`\n]+)`")
+
 
 def _as_text(value: object) -> object:
     """Escaping stops markup. This spells out the characters that would hide or reorder text."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def prose(text: str) -> Markup:
+    """A message, with a capital, and with what stands in backticks set as code."""
+    parts = _CODE.split(printable(text[:1].upper() + text[1:] if text.startswith(("it ", "its ", "the ")) else text))
+    return Markup().join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
 
 
 def link(path: str, **query: object) -> str:
@@ -42,6 +51,7 @@ _templates = jinja2.Environment(
 )
 _templates.globals.update(words=wording, phrases=phrases, shaping=shaping, link=link, ENDED=ENDED)
 _templates.filters.update(
+    prose=prose,
     trimmed=trim,
     digest=digest,
     compact=json.dumps,

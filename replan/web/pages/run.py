@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from replan.client.client import Client
-from replan.plans.records import ENDED, Json
+from replan.plans.records import Json
 from replan.plans.wording import moment
 from replan.web.access import Engine, User, Viewer, visible
 from replan.web.pages import shaping
@@ -66,7 +66,8 @@ async def timeline(request: Request, user: Viewer, client: Engine, run: str, pag
     last = live["run"]["seq"] - (page - 1) * _EVENTS
     after = max(last - _EVENTS, 0)
     events = visible(user, await client.events(run, after=after, limit=last - after)) if last > 0 else []
-    goes_on = page == 1 and live["run"]["status"] not in ENDED
+    # A night's wait for an operator would squeeze every attempt to nothing, so only a running run is drawn up to now.
+    goes_on = page == 1 and live["run"]["status"] == "running"
     until = time.time() if goes_on or not events else events[-1]["at"]
     drawn = {"events": events, "until": until, "bars": shaping.bars(events, until)}
     return render(request, "run/timeline.html", **live, **drawn, page=page, more=last > _EVENTS)

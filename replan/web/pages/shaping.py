@@ -10,6 +10,7 @@ MOST_DRAWN, MOST_EDGES = 120, 300
 """A larger plan is shown as a map with no edges, as its layout would take seconds and be unreadable."""
 MOST_MAPPED = 3000
 _MOST_LINES = 600
+_DRAWN = 95  # hundredths of a timeline; the rest shows what is still open
 _URGENCY = {state: place for place, state in enumerate(MARKS)}
 _SIGNS = {"+": "add", "-": "del", "@": "hunk"}
 _BEGINS = {"node.started": "attempt", "model.asked": "model", "escalation.opened": "operator"}
@@ -23,6 +24,11 @@ _ENDS = {
 def tally(nodes: list[Json]) -> dict[str, int]:
     counts = Counter(node["state"] for node in nodes)
     return {state: counts[state] for state in MARKS if counts[state]}
+
+
+def look_of(node: Json) -> str:
+    """An approval or a wait counts as executing, though nothing is being done."""
+    return "waiting" if node["state"] == "executing" and "note" in node and "doing" not in node else str(node["state"])
 
 
 def by_urgency(nodes: list[Json]) -> list[Json]:
@@ -78,12 +84,13 @@ def bars(events: list[Json], until: float) -> dict[str, list[Bar]]:
     begun: dict[tuple[str, str, str], float] = {}
     rows: dict[str, list[Bar]] = {}
     first = events[0]["at"] if events else until
-    scale = 100 / max(until - first, 1e-3)
+    scale = _DRAWN / max(until - first, 1e-3)
 
     def close(key: tuple[str, str, str], end: str, at: float) -> None:
         start = begun.pop(key)
-        left = min((start - first) * scale, 99.5)
-        rows[key[0]].append(Bar(key[1], end, round(left, 2), round(max((at - start) * scale, 0.5), 2), at - start))
+        left = (start - first) * scale
+        width = 100 - left if end == "open" else max((at - start) * scale, 0.5)
+        rows[key[0]].append(Bar(key[1], end, round(left, 2), round(width, 2), at - start))
 
     for event in events:
         kind, node, call = event["kind"], event["node"], event.get("call", "")

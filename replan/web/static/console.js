@@ -131,5 +131,6 @@ if (byId("page").dataset.version) {
   addEventListener("popstate", refresh);
   document.addEventListener("visibilitychange", () => document.hidden || keepLive());
   byId("live-log")?.scrollTo(0, 1e9);
+  document.querySelector(".panel")?.scrollIntoView({ block: "nearest" });
   keepLive.timer = setTimeout(keepLive, PAUSE);
 }

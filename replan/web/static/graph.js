@@ -2,7 +2,7 @@
 "use strict";
 
 (() => {
-  const WIDTH = 196, HEIGHT = 44;
+  const WIDTH = 196, HEIGHT = 44, SMALLEST = 0.75;
 
   function curve(points) {
     const steps = points.slice(1).map(({ x, y }, index) => {
@@ -45,14 +45,15 @@
       path.setAttribute("d", curve([ends[0], ...(bends.length > 1 ? bends : []), ends[1]]));
       return path;
     }));
+    canvas.style.zoom = Math.max(Math.min(canvas.parentElement.clientWidth / graph.graph().width, 1), SMALLEST);
     if (isFirst) centre(canvas);
   }
 
   function centre(canvas) {
     const first = ["[aria-current]", "[data-state=failed]", "[data-state=executing]", "[data-state=added]", ""]
       .map((kind) => canvas.querySelector(`.node${kind}`)).find(Boolean);
-    const frame = canvas.parentElement;
-    frame.scrollTo(first.offsetLeft + (WIDTH - frame.clientWidth) / 2, first.offsetTop - frame.clientHeight / 2);
+    const frame = canvas.parentElement.getBoundingClientRect(), node = first.getBoundingClientRect();
+    canvas.parentElement.scrollBy(node.x - frame.x + (node.width - frame.width) / 2, node.y - frame.y - frame.height / 2);
   }
 
   addEventListener("merged", draw);
