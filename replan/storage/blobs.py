@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from replan.plans.errors import Fault
-from replan.storage.database import Database
+from replan.storage.database import Database, Direct
 from replan.storage.schema import blobs
 
 FRESH = timedelta(hours=1)
@@ -18,7 +18,7 @@ _digests = sa.bindparam("digests", type_=ARRAY(sa.Text))
 _asked = blobs.c.digest == sa.any_(_digests)
 _fresh = blobs.c.used_at > sa.func.now() - FRESH
 _touched = blobs.update().where(_asked, ~_fresh).values(used_at=sa.func.now()).returning(blobs.c.digest).cte()
-_PRESENT = sa.union_all(sa.select(blobs.c.digest).where(_asked, _fresh), sa.select(_touched.c.digest))
+_PRESENT = Direct(sa.union_all(sa.select(blobs.c.digest).where(_asked, _fresh), sa.select(_touched.c.digest)))
 _GET = sa.select(blobs.c.digest, blobs.c.content).where(_asked)
 _new = sa.select(sa.func.unnest(_digests), sa.func.unnest(sa.bindparam("contents", type_=ARRAY(sa.LargeBinary))))
 _PUT = (

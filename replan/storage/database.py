@@ -95,8 +95,8 @@ class Database:
             # asyncpg reads the URL itself, so that libpq's parameters (host, sslmode) mean what they do elsewhere.
             async_creator=self._connect,
             isolation_level="AUTOCOMMIT",
-            pool_size=8,
-            max_overflow=4,
+            pool_size=10,
+            max_overflow=0,  # a connection beyond the pool is closed after each use, and a new one costs a fork
             pool_timeout=None,
             pool_reset_on_return=None,
             hide_parameters=True,
@@ -173,6 +173,6 @@ class Database:
         async with self.engine.execution_options(isolation_level="READ COMMITTED").begin() as connection:
             yield partial(execute, connection)
 
-    async def value(self, statement: sa.Executable, /, **parameters: Any) -> Any:
+    async def value(self, statement: sa.Executable | Direct, /, **parameters: Any) -> Any:
         rows = await self.rows(statement, **parameters)
         return rows[0][0] if rows else None

@@ -6,12 +6,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from replan.plans.records import Signed
 from replan.plans.text import canonical
-from replan.storage.database import Database
+from replan.storage.database import Database, Direct
 from replan.storage.schema import heads
 
-_PUT = insert(heads).on_conflict_do_nothing()
+_PUT = Direct(insert(heads).on_conflict_do_nothing())
 _OF_RUN = sa.select(heads.c.signed).where(heads.c.run_id == sa.bindparam("run"))
-_LATEST = _OF_RUN.order_by(heads.c.seq.desc()).limit(1)
+_LATEST = Direct(_OF_RUN.order_by(heads.c.seq.desc()).limit(1))
 
 
 def decode(text: str | bytes) -> Signed:

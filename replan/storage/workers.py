@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from replan.plans.records import Json, ToolSpec
-from replan.storage.database import Database
+from replan.storage.database import Database, Direct
 from replan.storage.schema import strategies, tools, workers
 
 Holding = Mapping[str, Mapping[str, Json]]
@@ -16,6 +16,7 @@ Holding = Mapping[str, Mapping[str, Json]]
 
 SILENCE = timedelta(seconds=2.5)
 """A worker that has held work and said nothing for this long is suspected to be dead."""
+_TOOLS = Direct(sa.select(tools.c.name, sa.cast(tools.c.data, sa.Text)))
 
 
 async def beat(database: Database, worker: str, holding: Holding) -> None:
@@ -55,5 +56,5 @@ async def strategy_catalog(database: Database) -> dict[str, list[str]]:
 
 
 async def tool_catalog(database: Database, needed: Collection[str]) -> dict[str, ToolSpec]:
-    rows = await database.rows(sa.select(tools.c.name, tools.c.data)) if needed else ()
-    return {name: msgspec.convert(data, ToolSpec) for name, data in rows}
+    rows = await database.rows(_TOOLS) if needed else ()
+    return {name: msgspec.json.decode(data, type=ToolSpec) for name, data in rows}

@@ -45,6 +45,8 @@ def _slots(settings: Settings, queue: str) -> int:
 
 def _temporal_worker(settings: Settings, temporal: Client, activities: Activities, queue: str) -> Worker:
     served: list[Callable[..., Any]] = [activities.lane]
+    if queue == NODES:
+        served.append(activities.sync)  # a run's first is a local activity
     if queue == MODELS:
         served.append(activities.call)
     if queue == CONTROL:

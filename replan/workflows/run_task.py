@@ -47,7 +47,7 @@ class RunTask:
     async def run(self, task: RawValue = _NO_TASK) -> dict[str, Any]:
         """With no task, the run is in Postgres already, under the workflow's id."""
         if not task.payload.data:
-            self._must_sync = True
+            self._sync = self._sync_here()
         else:
             self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at(), _traceparent())
         cancelled = False
@@ -115,6 +115,25 @@ class RunTask:
             summary=summary,
         )
         handle.add_done_callback(lambda _: self._replies.append(handle))
+        return handle
+
+    def _sync_here(self) -> workflow.ActivityHandle[Progress]:
+        """The first `sync` is local, which saves a round through the server. If it fails, an ordinary one follows."""
+        handle: workflow.ActivityHandle[Progress] = workflow.start_local_activity(
+            messages.SYNC,
+            args=[0, self._head],
+            result_type=Progress,
+            start_to_close_timeout=timedelta(seconds=2),
+            retry_policy=RetryPolicy(maximum_attempts=1),
+        )
+
+        def done(_: object) -> None:
+            if handle.cancelled() or handle.exception():
+                self._sync, self._must_sync = None, True
+            else:
+                self._replies.append(handle)
+
+        handle.add_done_callback(done)
         return handle
 
     def _set_timer(self) -> None:

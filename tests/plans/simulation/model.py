@@ -33,7 +33,7 @@ def _action(rng, brief):
 
 def _bridge(rng, brief, plan):
     replaces = [id for id in brief.replaceable if rng.random() < 0.4]
-    if rng.random() < 0.1:
+    if rng.random() < 0.25:
         replaces.append(rng.choice(plan))
     nodes = []
     for _ in range(rng.choice([1, 1, 1, 2, 2, 3, 6])):
