@@ -77,7 +77,7 @@ class Servers:
     def __init__(self, folder, stack):
         self.folder, programs = folder, Programs(Settings().cache)
         self.postgres, self.temporal = Postgres(folder, programs), Temporal(folder, programs)
-        self.bwrap, self.stack = programs.bwrap, stack
+        self.programs, self.bwrap, self.stack = programs, programs.bwrap, stack
         for server in (self.postgres, self.temporal):
             stack.callback(server.stop)
             server.start()
