@@ -4,6 +4,8 @@ import signal
 
 import httpx2
 
+from replan.runtime.console import console_url
+from replan.runtime.settings import Settings
 from replan.stack.console import Console
 from tests.cli.conftest import Shell
 
@@ -12,6 +14,7 @@ def test_the_console_comes_and_goes_with_the_stack_and_also_runs_alone(tmp_path)
     replan, process = Shell(tmp_path / "home", REPLAN_CONSOLE=""), Console(tmp_path / "home").process
     try:
         url, first = replan.json("up")["console"]["url"], process()
+        assert console_url(Settings(home=replan.home)) == url  # as the worker's webhook finds it
         with httpx2.Client(timeout=60, trust_env=False) as browser:
             opened = replan.json("console")
             assert (opened["url"], process(), browser.get(opened["link"]).status_code) == (url, first, 303)

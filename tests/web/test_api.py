@@ -7,7 +7,7 @@ import yaml
 from replan.client.submitting import check_submission
 from replan.plans.errors import Refused
 from replan.plans.task import MAX_TASK_BYTES
-from tests.harness import attempts, escalation
+from tests.harness import attempts, escalation, eventually
 
 TASK = """
 goal: Greet <someone>
@@ -28,6 +28,13 @@ async def ok(request, status=200):
 
 async def refused(request, status=400):
     return (await ok(request, status))["error"]
+
+
+async def export_is_whole(http, client, path):
+    """The last head is signed a moment after the run ends."""
+    response = await http.get("/api/runs/r1/audit/export")
+    path.write_bytes(response.content)
+    return response.is_success and (await client.audit_verify(path))["ok"]
 
 
 async def test_a_run_is_submitted_steered_and_read_with_who_and_why_in_its_trail(engine, console):
@@ -66,6 +73,10 @@ async def test_a_run_is_submitted_steered_and_read_with_who_and_why_in_its_trail
     assert (await ok(viewer.get("/api/runs/r1/audit")))["submitted_by"] == "submitter"
     assert (await ok(viewer.get("/api/runs/r1/audit/verify")))["ok"]
     assert (await ok(viewer.get("/api/runs/r1/why?path=greeting.txt")))["writers"][-1]["node"] == "greet"
+
+    assert (await ok(operator.post("/api/runs/r1/audit/recheck")))["ok"]
+    exported = engine.folder / "exported"
+    await eventually(lambda: export_is_whole(operator, client, exported))
 
     fork = await ok(operator.post("/api/runs/r1/fork", json={"node": "greet", "why": "again"}), 201)
     await ok(operator.post(f"/api/runs/{fork['id']}/cancel", json={"why": "enough"}), 204)
