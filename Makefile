@@ -9,7 +9,7 @@ TORCH := torch==2.13.0
 TORCH_PYTHON ?= $(if $(shell command -v nvidia-smi),.venv/cuda/bin/python,$(BIN)/python)
 TORCH_READY := $(if $(filter $(BIN)/python,$(TORCH_PYTHON)),$(WITH_TORCH),$(filter .venv/%,$(TORCH_PYTHON)))
 
-.PHONY: test lint bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits
+.PHONY: test lint bench-audit bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits bench-console
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -35,9 +35,12 @@ bench-recovery: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[bench]'
 	$(BIN)/python -m benchmarks.recovery
 
-# Both take options, as in `make soak ARGS='--runs 100 --kills 10'` and `make bench-limits ARGS='large=2000'`.
+# These take options, as in `make soak ARGS='--runs 100 --kills 10'` and `make bench-limits ARGS='large=2000'`.
 soak: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench-audit: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.audit $(ARGS)
 
 bench-limits: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.limits $(ARGS)
@@ -60,6 +63,9 @@ $(WITH_TORCH): $(INSTALLED)
 .venv/cuda/bin/python: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --python $(BIN)/python .venv/cuda
 	$(BIN)/uv pip install --quiet --python $@ --editable '.[verifiers]' || { rm -r .venv/cuda; false; }
+
+bench-console: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.console $(ARGS)
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'

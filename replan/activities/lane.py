@@ -93,7 +93,7 @@ class Lane:
         self.closes_at = min(self.closes_at, time.monotonic() + MAX_SECONDS)
         if not assignments:
             return
-        setup, about = assignments[0].setup, {"replan.run": self.run, "replan.ticket": self.ticket}
+        setup, about = assignments[0].setup, {"replan.run": self.run, "replan.ticket": str(self.ticket)}
         span = telemetry.span("lane", {**about}, parent=telemetry.parent_of(self.run, setup))
         with span, bound_contextvars(**telemetry.in_logs(self.run, setup)):
             async with self._group:

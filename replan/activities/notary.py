@@ -68,7 +68,7 @@ class Notary:
     async def vouch(self, seen: Sighting, held: Head | None) -> Head | None:
         """`held` is Temporal's head. None means that the trail was rewritten."""
         key = seen.id, seen.created_at
-        known = self._known[key] = self._known.pop(key, None) or _Known()
+        known = self._known[key] = self._known.pop(key) if key in self._known else _Known()
         if len(self._known) > _RUNS:
             del self._known[next(iter(self._known))]
         async with known.lock:

@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -96,7 +97,7 @@ async def is_submitted(store: Store, id: str, task: Task, params: Json) -> bool:
 
 
 async def draft(
-    store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: str | None
+    store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: Any
 ) -> tuple[Run, str]:
     """A run that is ready to be stored, and its task as text."""
     plain = task.plain()

@@ -18,6 +18,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from replan.plans import budgets
@@ -113,7 +114,7 @@ class Exporting:
     def sampled(self, trace_id: str, span_id: str) -> str:
         """A traceparent, flagged as the sampler decides for a root with these ids."""
         decision = self._traces.sampler.should_sample(Context(), int(trace_id, 16), "run").decision
-        return f"00-{trace_id}-{span_id}-0{int(decision.is_sampled())}"
+        return f"00-{trace_id}-{span_id}-0{int(decision is Decision.RECORD_AND_SAMPLE)}"
 
     def waited(self, queue: str, seconds: float) -> None:
         self._delay.record(max(seconds, 0), {"replan.queue": queue})
@@ -141,14 +142,13 @@ class Exporting:
         status, parent, churn = run.header.status, parent_of(run.id, run.setup), budgets.churn(run)
         self._runs.add(1, {"replan.status": status})
         self._churn.record(churn)
-        attributes = {"replan.run": run.id, "replan.status": status, "replan.churn": churn}
         context = _W3C.extract({"traceparent": parent}) if run.setup.trace else Context()
         token = _chosen.set(None if run.setup.trace else parent)
         try:
             span = self._tracer.start_span("run", context, start_time=int(run.header.created_at * 1e9))
         finally:
             _chosen.reset(token)
-        span.set_attributes(attributes)
+        span.set_attributes({"replan.run": run.id, "replan.status": status, "replan.churn": churn})
         if status == "failed":
             span.set_status(trace.StatusCode.ERROR)
         span.end()

@@ -3,7 +3,9 @@ import hashlib
 import pytest
 
 from replan import Client, Refused
+from replan.activities.notary import Notary, sight
 from replan.runtime.signing import public_pem
+from replan.storage.reading import catch_up
 from tests.audit.superuser import bad, results, rewrite, tamper
 from tests.harness import escalation, eventually
 from tests.storage.trails import sql
@@ -129,3 +131,21 @@ async def test_only_trusted_keys_count(engine, accepted, tmp_path):
 
     await client.prune(older_than=0)
     assert await sql(client.store.database, "TABLE heads") == []
+
+
+async def test_with_no_head_in_temporal_the_last_signature_holds_the_trail_and_else_verify_says_so(engine):
+    client = engine.client
+    run = (await engine.run(ASK))["id"]
+    await client.audit_verify(run)
+    await engine.stop()
+    await rewrite(client, run, lambda body: body.replace('"text":"first"', '"text":"other"'))
+
+    async def vouched():
+        seen = sight(await catch_up(client.store.database.rows, run, None))
+        return await Notary(client.store).vouch(seen, None)
+
+    assert await vouched() is None
+    await tamper(client, "DELETE FROM heads")
+    assert await vouched()
+    signature = (await client.audit_verify(run))["parts"][1]
+    assert (signature["result"], "nothing vouches" in signature["detail"]) == ("unchecked", True)

@@ -1,0 +1,76 @@
+"""How long a long trail takes to verify, and in how much memory.
+
+A real run of quick nodes makes the trail. Each verification is timed in a fresh process, so that its memory is its own.
+"""
+
+import argparse
+import asyncio
+import json
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from benchmarks import rig
+from replan import Client
+from replan.plans.task import MAX_NODES
+
+
+def _peak_megabytes():
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) // 1024
+
+
+async def _timed(settings, small, target):
+    async with await Client.connect(settings, worker=False) as client:
+        await client.audit_verify(small)  # imports and connections
+        before, began = _peak_megabytes(), time.perf_counter()
+        report = await client.audit_verify(target)
+        seconds = round(time.perf_counter() - began, 2)
+    parts = {part["name"]: part["result"] for part in report["parts"]}
+    memory = {"peak_mb": _peak_megabytes(), "more_than_a_small_run_mb": _peak_megabytes() - before}
+    return {"ok": report["ok"], "events": report["events"], "seconds": seconds, **memory, "parts": parts}
+
+
+def _verify(settings, small, target):
+    return asyncio.run(_timed(settings, small, target))
+
+
+def _task(events, files):
+    """A node makes two events. Some, spread over the plan, write a file each."""
+    count = min(max(events // 2, 1), MAX_NODES)
+    nodes = [{"id": f"n{index}"} for index in range(count)]
+    for node in nodes[:: max(count // max(files, 1), 1)][:files]:
+        node.update(write=f"{node['id']}.txt", text=node["id"])
+    return rig.chain(*nodes)
+
+
+async def measure(servers, events, files):
+    settings = servers.settings()
+    worker = await rig.WorkerProcess(settings, servers.bwrap, settings.home).ready()
+    try:
+        async with await Client.connect(settings, worker=False) as client:
+            small, run = [(await client.run(_task(size, files)))["id"] for size in (2, events)]
+            exported = Path((await client.audit_export(run, servers.folder / "trail.jsonl"))["file"])
+    finally:
+        worker.kill()
+    figures = {"file_mb": round(exported.stat().st_size / 1e6, 1)}
+    for name, target in {"stored": run, "exported": exported}.items():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            figures[name] = pool.submit(_verify, settings, small, target).result()
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=100_000)
+    parser.add_argument("--files", type=int, default=1000, help="how many of the nodes write a file")
+    options = parser.parse_args()
+    with rig.servers() as servers:
+        figures = asyncio.run(measure(servers, options.events, options.files))
+    print(json.dumps(figures, indent=2))
+    raise SystemExit(not (figures["stored"]["ok"] and figures["exported"]["ok"]))
+
+
+if __name__ == "__main__":
+    main()
