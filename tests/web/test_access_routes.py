@@ -28,7 +28,8 @@ RIGHTS = {
         POST /api/runs/{run}/cancel, POST /api/runs/{run}/nodes/{node}/revoke, POST /api/runs/{run}/fork,
         GET /api/runs/{run}/audit/export, POST /api/runs/{run}/audit/recheck,
         POST /escalations/{escalation}, POST /escalations/{escalation}/preview, POST /runs/{run}/revoke,
-        POST /runs/{run}/revoke/preview, POST /runs/{run}/fork, POST /runs/{run}/steer, POST /runs/{run}/audit/recheck""",
+        POST /runs/{run}/revoke/preview, POST /runs/{run}/fork, POST /runs/{run}/steer,
+        POST /runs/{run}/audit/recheck""",
 }
 ROUTES = {tuple(route.split()): role for role, routes in RIGHTS.items() for route in routes.split(",")}
 GUARDED = {route: role for route, role in ROUTES.items() if role != "anyone"}
