@@ -45,12 +45,8 @@ def _delta(delta: Json, did: str = "") -> Iterator[Line]:
         yield [f"  {check['level']:<10}{words.flat(check['check'])}", (f"  {(check['digest'] or '')[:12]}", "dim")]
     if delta["decided"]:
         yield [f"  decision  {_decision(delta['decided'])}"]
-    yield [
-        (
-            f"  tree      {delta['view' if 'view' in delta else 'tree']['digest'][:12]} -> {delta['tree']['digest'][:12]}",
-            "dim",
-        )
-    ]
+    before, after = (delta[key if key in delta else "tree"]["digest"][:12] for key in ("view", "tree"))
+    yield [(f"  tree      {before} -> {after}", "dim")]
 
 
 def _shown(shown: Json) -> Iterator[Line]:

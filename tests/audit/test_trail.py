@@ -6,6 +6,7 @@ from temporalio import workflow
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 
 from replan import Client, Refused
+from replan.cli import audit as commands
 from tests.audit.superuser import bad, results, tamper
 from tests.harness import bridge, escalation, eventually, repair
 
@@ -160,3 +161,20 @@ async def test_a_head_that_temporal_does_not_hold_is_called_unchecked(engine):
         report = await other.audit_verify(run)
     assert (report["ok"], results(report)["temporal"]) == (True, "unchecked")
     assert "retention" in report["parts"][2]["detail"]
+
+
+async def test_the_commands_print_the_trail_and_exit_1_once_it_is_bad(engine, monkeypatch, capsys, tmp_path):
+    for name, value in engine.settings.environment().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("replan.runtime.logs.configure", lambda settings: None)  # it would outlast the test
+    run = (await engine.run("nodes: [{id: greet, write: a.txt, text: hi, ensures: [{file: a.txt}]}]"))["id"]
+    await commands.export(run, tmp_path / "trail")
+    for done in (commands.show(run), commands.why(run, "a.txt"), commands.verify(run), commands.recheck(run)):
+        assert await done == 0
+    printed = capsys.readouterr().out
+    for words in ("static    file a.txt exists", "greet created a.txt", "(accepted) verifies.", "1 passed, 0 failed"):
+        assert words in printed
+    await tamper(engine.client, "DELETE FROM events WHERE seq = 2")
+    assert (await commands.verify(run), await commands.recheck(run)) == (1, 1)
+    assert "The first event in doubt is 2." in capsys.readouterr().out
+    assert await commands.verify(str(tmp_path / "trail")) == 0
