@@ -66,8 +66,8 @@ class Inspecting(Base):
         for path, old, new in changed[:_MOST_FILES]:
             small = all(entry.size <= _LARGEST_FILE for entry in (old, new) if entry)
             patch = (await file_patch(trees, path, old, new)).decode() if small else None
-            files.append({"path": path, "change": "changed" if old and new else "added" if new else "removed"})
-            files[-1]["patch"] = patch
+            change = "changed" if old and new else "added" if new else "removed"
+            files.append({"path": path, "change": change, "patch": patch})
         return {"files": files, "total": len(changed)}
 
     async def revision(self, run: str, number: int) -> list[Json]:

@@ -21,6 +21,8 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def serving(client: Client, listener: socket.socket) -> AsyncIterator[None]:
     """Answer on a socket that listens already, for as long as the block lasts."""
+    # Connections inherit this. asyncio would not set it on them, and each reply's body would wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         create_app(client),
         log_config=None,

@@ -155,6 +155,17 @@ async def test_hostile_text_in_logs_replies_and_file_names_stays_text_on_every_p
         await expect(page.locator("#why .list")).to_contain_text("created it")
 
 
+async def test_a_page_says_so_when_it_is_no_longer_live(console):
+    async with browsing(console) as visit:
+        page = await visit("/")
+        await page.context.set_offline(True)
+        await expect(page.locator("#offline")).to_contain_text("cannot be reached")
+        await page.context.set_offline(False)
+        await expect(page.locator("#offline")).to_be_hidden()
+        await page.context.clear_cookies()
+        await expect(page.locator("#offline")).to_contain_text("Your login has ended")
+
+
 async def test_a_task_is_submitted_followed_and_steered_in_the_page(engines, console):
     await engines.start(secrets={"KEY": "hunter2-hunter2"})
     client = engines.client

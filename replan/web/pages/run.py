@@ -28,7 +28,7 @@ async def run_frame(request: Request, user: User, client: Client, run: str, *sta
 async def _panel(user: User, client: Client, run: str, node: str) -> Json:
     logs = await client.logs(run, node, sealed=user.can("operator"))
     logs = [entry for entry in logs if not entry.get("live")]
-    panel = {
+    panel: Json = {
         "node": await client.node(run, node),
         "logs": logs[-_LOGS:],
         "earlier_logs": max(len(logs) - _LOGS, 0),

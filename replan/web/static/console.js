@@ -18,7 +18,7 @@ function spellTimes(root) {
 }
 
 const MERGING = {
-  beforeNodeMorphed: (old) => !old.hasAttribute?.("data-keep"),
+  beforeNodeMorphed: (old, next) => !old.hasAttribute?.("data-keep") && !old.isEqualNode(next),
   beforeAttributeUpdated: (name) => !["open", "style"].includes(name),
   beforeNodeRemoved(old) {
     // An escalation that someone else has closed stays for as long as an answer to it is being written.
@@ -68,7 +68,7 @@ async function keepLive() {
     await refresh();
   } finally {
     // A tab in the background looks seldom, to keep the count in its title true.
-    const pause = document.hidden ? 10000 : Math.min(Math.max(PAUSE, performance.now() - began), 2000);
+    const pause = document.hidden ? 10000 : Math.min(Math.max(PAUSE, (performance.now() - began) / 2), 2000);
     clearTimeout(keepLive.timer);
     keepLive.timer = setTimeout(keepLive, pause);
   }
