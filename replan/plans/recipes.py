@@ -41,7 +41,9 @@ class Recipe(Struct, frozen=True):
 def _plain(node: Node) -> Json:
     """What is only about mending goes, as no model will see the node."""
     return {
-        key: value for key, value in node.plain().items() if key not in ("repair", "replaceable", "budget", "search", "context")
+        key: value
+        for key, value in node.plain().items()
+        if key not in ("repair", "replaceable", "budget", "search", "context")
     }
 
 
