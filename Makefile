@@ -9,7 +9,7 @@ TORCH := torch==2.13.0
 TORCH_PYTHON ?= $(if $(shell command -v nvidia-smi),.venv/cuda/bin/python,$(BIN)/python)
 TORCH_READY := $(if $(filter $(BIN)/python,$(TORCH_PYTHON)),$(WITH_TORCH),$(filter .venv/%,$(TORCH_PYTHON)))
 
-.PHONY: test lint bench-audit bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits bench-console
+.PHONY: test lint bench-audit bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits bench-console bench-engine
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -66,6 +66,15 @@ $(WITH_TORCH): $(INSTALLED)
 
 bench-console: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.console $(ARGS)
+
+bench-engine: $(INSTALLED) .venv/peers/.installed
+	@$(BIN)/python -m benchmarks.engine --peers .venv/peers/bin/python $(ARGS)
+
+# The peers are kept apart from our own dependencies.
+.venv/peers/.installed: benchmarks/peers/requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/peers
+	$(BIN)/uv pip install --quiet --python .venv/peers/bin/python --requirement $<
+	touch $@
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'

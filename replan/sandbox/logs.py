@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 def _unsplit(data: bytes, secrets: Sequence[bytes]) -> bytes:
     """Drop the start of a secret from the end, as masking would no longer know it."""
-    for secret in secrets:
-        for size in range(min(len(secret) - 1, len(data)), 0, -1):
-            if data.endswith(secret[:size]):
-                kept = data[:-size]
-                whole = data.rfind(secret, max(0, len(kept) - len(secret) + 1))  # one that the new cut would split
-                data = data[: whole + len(secret)] if 0 <= whole < len(kept) else kept
-                break
-    return data
+    begun = (size for secret in secrets for size in range(1, len(secret)) if data.endswith(secret[:size]))
+    cut = len(data) - max(begun, default=0)
+    while True:  # a whole secret that the cut would split is kept whole, to be masked
+        found = ((data.find(s, max(cut - len(s) + 1, 0), cut + len(s) - 1), len(s)) for s in secrets)
+        if (end := max((start + size for start, size in found if 0 <= start < cut), default=cut)) == cut:
+            return data[:cut]
+        cut = end
 
 
 class Ends:
