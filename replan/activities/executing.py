@@ -142,6 +142,13 @@ async def attempt(step: Step) -> Outcome | None:
         return failed(step.failure("postcondition", acted.finding, work.author, node.action))
     if finding := await _checked(step, node.ensures, acted.delta.tree, evidence, acted.delta):
         return failed(_failed_check(step, finding, acted.finding))
+    # An operator may have given `accept` an action, and the invariants must hold after that too.
+    if (
+        node.id == ACCEPT
+        and acted.delta.tree != view
+        and (broken := await _broken_invariant(step, acted.delta.tree, evidence))
+    ):
+        return failed(replace(broken, kind="postcondition", action=node.action))
     delta = replace(acted.delta, evidence=tuple(evidence)) if evidence else acted.delta
     return lambda run: attempts.passed(run, claim, delta)
 

@@ -87,6 +87,8 @@ class Checker:
             return replace(finding, files=await self._scripts(check.run, scene), sandbox_runs=1)
         if check.tool is not None:
             finding, holds = await self._runner.tool(scene, check.tool, check.with_, check.secrets)
+            if finding.problem and check.sealed:  # a fault's message is shown to everyone
+                raise Fault(f"A sealed check could not be run: {finding.problem}.")
             if finding.problem:
                 raise Fault(f"A check could not be run: {finding.problem}. {finding.output[-300:]}".strip())
             return finding if holds is True else replace(finding, problem="it is false")

@@ -15,16 +15,25 @@ _PATH = re.compile(r"[\w.+@/-]+")
 _QUOTED = re.compile(r"""(?=['"]([^'"\n]{1,200})['"])""")
 _WORD = re.compile(r"[a-z0-9]{3,}")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".log")
+_BUILD_FILES = ("Makefile", "CMakeLists.txt", "meson.build", "pyproject.toml", "package.json", "Cargo.toml")
+_OPTION = re.compile(r"(?<!\S)-[A-Z]")  # as in -Iinclude and -Llib
 _BINARY = (".o", ".a", ".so", ".pyc", ".gz", ".zip", ".tar", ".png", ".jpg", ".pdf", ".db", ".sqlite", ".parquet")
 
 
 def named_files(brief: Brief, files: Sequence[str]) -> list[str]:
-    """The few files that the failure, the action, the checks or the goal name, in that order."""
+    """The few files that the failure, the action, the checks or the goal name, in that order.
+
+    A folder that they name is shown by its build file, or by one of its tables.
+    """
     names = [name for text in _evidence(brief) for name in _names(text)]
+    folders = {name.rstrip("/") for text in _evidence(brief) for name in _names(_OPTION.sub(" ", text))}
+    samples: dict[str, str] = {}
     endings = {name.rpartition("/")[2] for name in names}
     candidates: dict[str, list[str]] = {}
     for path in files:
-        ending = path.rpartition("/")[2]
+        folder, _, ending = path.rpartition("/")
+        if folder in folders and (ending in _BUILD_FILES or (ending.endswith(_TABLES) and folder not in samples)):
+            samples[folder] = path
         if ending in endings and not path.endswith(_BINARY):
             candidates.setdefault(ending, []).append(path)
     found: dict[str, None] = {}
@@ -33,7 +42,7 @@ def named_files(brief: Brief, files: Sequence[str]) -> list[str]:
             found[path] = None
             if len(found) == MAX_NAMED:
                 break
-    return list(found)
+    return list(found | dict.fromkeys(samples.values()))[:MAX_NAMED]
 
 
 def _meant(name: str, paths: list[str]) -> str:
@@ -88,7 +97,10 @@ def _evidence(brief: Brief) -> list[str]:
     node = brief.node
     texts = [text for tried in brief.tried[-1:] for text in (tried.output[-4000:], tried.summary)]
     texts += [node.run or "", node.write or ""]
-    texts += [text for check in [*node.requires[:10], *node.ensures[:10]] for text in _strings(check.plain())]
+    checks = [*node.requires[:10], *node.ensures[:10]]
+    if node.action:  # a check's script that played no part in the failure only distracts
+        checks = [check for check in checks if check.file]
+    texts += [text for check in checks for text in _strings(check.plain())]
     texts += [node.goal, *brief.hints[-3:], *([brief.task_goal] if brief.want == "plan" else [])]
     return [text[:4000] for text in texts]
 

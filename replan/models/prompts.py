@@ -63,7 +63,8 @@ def request_for(
 ) -> Request:
     """`files` lists the view, `excerpts` holds the start of each of `named_files`, and `tools` their schemas."""
     offered = {name: tools.get(name, {}) for name in brief.allow.tools[:MAX_OFFERED]}
-    parts = [*_means(brief, offered), *_situation(brief), *_history(brief), *_workspace(brief, files, excerpts)]
+    # The failure comes last, as a small model attends most to what it has just read.
+    parts = [*_means(brief, offered), *_workspace(brief, files, excerpts), *_situation(brief), *_history(brief)]
     return Request(
         system="\n".join(_instructions(brief)),
         user=printable("\n".join([*parts, _question(brief)])),
@@ -173,8 +174,8 @@ def _history(brief: Brief) -> Iterator[str]:
 
 def _question(brief: Brief) -> str:
     return {
-        "repair": "What must change in the action? Give all of it, corrected.",
-        "bridge": "By the error, what is missing, and from which of these files can it be made?",
+        "repair": "Which part of the action does the error point at? Change only that, and give the whole action.",
+        "bridge": "By the error, what is missing, and from which of the files can it be made? Use their full paths.",
         "plan": "Which standard tools and commands do the whole task on these files?",
     }[brief.want]
 

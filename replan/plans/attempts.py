@@ -88,6 +88,7 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
     if questions := [check.operator for check in node.ensures if check.operator]:
         assign(run, id, delta=delta)
         if not run.header.ending:
+            run.set(id, until=waits.expiry(run, node))
             escalations.ask(run, id, "approval", " ".join(questions), outputs=delta.outputs)
     else:
         verify(run, id, delta, how)

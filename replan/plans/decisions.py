@@ -61,7 +61,7 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
         case "action":
             steering.check_action(run, id, argument)
             return lambda: recovery.run_again(
-                run, id, action=argument, author="operator", forced=True, approved=_repeats(run, id)
+                run, id, action=argument, ordered=argument, author="operator", forced=True, approved=_repeats(run, id)
             )
         case "hint":
             if not isinstance(argument, str) or not argument.strip():

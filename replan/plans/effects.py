@@ -26,6 +26,24 @@ def key(run: Run, id: str, *, undo: bool = False) -> str:
     return digest([run.id, run.header.created_at, id, run.definitions[id].given, epoch, undo])[:32]
 
 
+def _retired(loop: str, given: Json) -> str:
+    return f"{loop} (an earlier item, {digest(given)[:8]})"
+
+
+def retire(run: Run, id: str) -> None:
+    """A copy is leaving, and its id may come back for another item. What it did stays on record, by its item."""
+    definition = run.definitions[id]
+    if stands(run, id) and definition.copy_of:
+        run.effects.put(_retired(definition.copy_of, definition.given), run.effects[id])
+        run.effects.put(id, None)
+
+
+def stands_for_item(run: Run, id: str) -> bool:
+    """Whether a copy that has left the plan had its effect for this copy's item."""
+    definition = run.definitions[id]
+    return definition.copy_of is not None and stands(run, _retired(definition.copy_of, definition.given))
+
+
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:
     node, worker = run.node(id), run.nodes[id].worker
     assert node.effect and worker

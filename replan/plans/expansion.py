@@ -1,5 +1,6 @@
 """`for_each`: one copy of a node for each item. The node itself comes after its copies, and gathers their outputs."""
 
+from replan.plans import effects
 from replan.plans.errors import Refused
 from replan.plans.records import Json
 from replan.plans.run import Run
@@ -40,6 +41,7 @@ def expand(run: Run, id: str, drafted: list[tuple[Node, object]]) -> None:
     needs, wanted = _own_needs(run, id), {copy.id: {"item": item} for copy, item in drafted}
     for old in copies(run, id):
         if run.definitions[old].given != wanted.get(old):
+            effects.retire(run, old)
             for node in [*run.bridges.get(old, ()), old]:
                 run.remove(node)
     for copy, _ in drafted:

@@ -7,6 +7,7 @@ from replan.plans.cascade import unlock
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
 from replan.plans.records import ENDED, Definition, Header, Json, Kept, NodeRecord, Revision, Setup
+from replan.plans.recovery import unrepaired
 from replan.plans.run import Run, author_of
 from replan.plans.task import Task
 
@@ -27,8 +28,10 @@ class Source(Struct, frozen=True):
 def _mending(record: NodeRecord) -> NodeRecord:
     """A repair that never passed is left behind."""
     proven = record.author != "model" or record.state == "verified" or record.kept is not None
-    action, author = (record.action, record.author) if proven else (None, None)
-    return NodeRecord(action=action, author=author, planned=record.planned, hints=record.hints)
+    record = record if proven else unrepaired(record)
+    return NodeRecord(
+        action=record.action, author=record.author, ordered=record.ordered, planned=record.planned, hints=record.hints
+    )
 
 
 def _standing(run: Run) -> tuple[str, ...]:
@@ -102,7 +105,7 @@ def offer_results(source: Source, run: Run) -> None:
         run.setup.task.get(key) == source.setup.task.get(key) for key in ("private", "sealed")
     )
     for id, kept in source.kept.items() if alike else ():
-        if id not in run.nodes or (redone and redone in (id, run.definitions[id].copy_of)):
+        if id not in run.nodes or (redone and redone in (id, run.definitions[id].copy_of, run.definitions[id].serves)):
             continue
         was_models = author_of(source.definitions[id], source.records[id]) == "model"
         if was_models == (run.author(id) == "model"):

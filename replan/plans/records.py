@@ -242,6 +242,7 @@ class NodeRecord(Record, frozen=True):
     # Recovery.
     action: Json | None = None  # in place of the plan's
     author: Author | None = None  # of that action
+    ordered: Json | None = None  # an operator's action, which a repair that fails falls back to
     failures: tuple[Failure, ...] = ()
     retried: int = 0
     faults: int = 0

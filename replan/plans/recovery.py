@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from replan.plans import budgets, cascade, mendable
 from replan.plans.claims import Claim, assign, check
 from replan.plans.ending import escalate, optional_target
-from replan.plans.records import Failure, Mending
+from replan.plans.records import Failure, Mending, NodeRecord
 from replan.plans.run import Run
 from replan.plans.task import INVARIANTS
 
@@ -103,10 +105,14 @@ def can_replan(run: Run, id: str) -> bool:
     return is_first_plan(run, id) or budgets.left(run, id, "replans") >= 1
 
 
+def unrepaired(record: NodeRecord) -> NodeRecord:
+    return replace(record, action=record.ordered, author="operator" if record.ordered else None)
+
+
 def drop_repair(run: Run, id: str) -> None:
-    """Repairs that failed are forgotten: what runs next is the author's action."""
+    """Repairs that failed are forgotten: what runs next is the action that a person gave."""
     if run.nodes[id].author == "model":
-        run.set(id, action=None, author=None)
+        run.nodes.put(id, unrepaired(run.nodes[id]))
 
 
 def resynthesize(run: Run, id: str) -> None:

@@ -251,7 +251,7 @@ def _stand_back(run: Run, splice: Splice) -> None:
     spec = run.definitions[id].spec
     if splice.emptied:
         spec = {key: value for key, value in spec.items() if key not in (run.planned(id).action or ())}
-        run.set(id, action=None, author=None)
+        run.set(id, action=None, author=None, ordered=None)
     run.redefine(id, spec=spec, supplied=run.definitions[id].supplied | supplied)
     assign(run, id, mending=None, planned=True)
     run.move(id, "bridge")

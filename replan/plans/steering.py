@@ -72,6 +72,8 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
         raise Refused(f'"{id}" is {run.nodes[id].state}; only a verified node can be revoked.')
     if action is not None:
         check_action(run, id, action)
+    elif run.node(id).kind is None and (bridges := run.in_order(run.bridges.get(id, ()))):
+        raise Refused(f'"{id}" has no action: its work was done by {", ".join(bridges[:10])}. Revoke one of those.')
     run.emit("operator.revoked", id, action=action, **who)
     # To revoke a `for_each` node is to revoke what it gathered.
     roots = [id, *(node for node in run.definitions[id].needs if run.definitions[node].copy_of == id)]
@@ -86,6 +88,6 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
             node, kept=kept.get(node), delta=None, forced=True, retried=0, revoked=node in roots or node in run.revoked
         )
     if action is not None:
-        run.set(id, action=action, author="operator")
+        run.set(id, action=action, ordered=action, author="operator")
     run.emit("nodes.invalidated", id, nodes=[*roots, *below])
     effects.call_for_undo(run, [*roots, *below])

@@ -20,6 +20,10 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
             questions.append(f'The effect of "{id}" was dispatched before and has not been undone. Repeat it?')
         elif (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
             questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
+        if id not in run.effects and effects.stands_for_item(run, id):  # under another key, so even if idempotent
+            questions.append(
+                f'The effect of "{id}" was dispatched for the same item before the list changed. Repeat it?'
+            )
         if run.setup.standing and id not in run.effects:
             # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
             earlier = trim(", ".join(run.setup.standing), 500)
@@ -32,13 +36,13 @@ def sign_offs(node: Node) -> list[Verdict]:
     return [Verdict(check.describe(), True, "operator", digest(check.plain())) for check in checks]
 
 
-def _expiry(run: Run, node: Node) -> float | None:
+def expiry(run: Run, node: Node) -> float | None:
     return None if node.expires is None else run.now + node.expires
 
 
 def ask_approval(run: Run, id: str, question: str) -> None:
     node = run.node(id)
-    assign(run, id, until=_expiry(run, node))
+    assign(run, id, until=expiry(run, node))
     written = [other for other in run.ancestors(id) if run.author(other) == "model"] if run.nodes[id].tainted else []
     changes = {other: run.node(other).action for other in run.in_order(written[:50])}
     escalations.ask(
@@ -51,7 +55,7 @@ def begin(run: Run, id: str, node: Node) -> None:
         ask_approval(run, id, node.approve)
     elif isinstance(node.wait, Event):
         name = node.wait.event
-        assign(run, id, event=name, until=_expiry(run, node), note=f'Waiting for the event "{name}".')
+        assign(run, id, event=name, until=expiry(run, node), note=f'Waiting for the event "{name}".')
         run.emit("node.waiting", id, event=name)
         _deliver_stored(run, id, name)
     else:

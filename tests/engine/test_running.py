@@ -64,3 +64,10 @@ async def test_a_repair_that_passes_the_authors_check_is_accepted(engine):
     assert summary["model_written"] == ["copy"]
     assert summary["spent"]["input_tokens"] + summary["spent"]["output_tokens"] == engine.model.tokens
     assert "No such file" in engine.model.prompts[0]
+
+
+async def test_an_action_that_an_operator_gives_to_accept_is_held_to_the_invariants(engine):
+    task = "{repair: false, invariants: {file: a}, nodes: [{id: nothing, run: 'true'}], accept: {file: b}}"
+    summary = await engine.resolve(await engine.run(task, {"a": ""}), "action", {"run": "mv a b"})
+    assert summary["status"] == "waiting"
+    assert (await engine.resolve(summary, "action", {"run": "cp a b"}))["status"] == "accepted"

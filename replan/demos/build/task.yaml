@@ -12,7 +12,7 @@ nodes:
   - id: link
     goal: Link the program
     needs: compile
-    run: cc build/main.o -Lvendor/checksum -lchecksum -o build/sum32
+    run: cc build/main.o vendor/checksum/libchecksum.a -o build/sum32
   - id: test
     goal: Compare it with the published Adler-32 of "Wikipedia"
     needs: link
