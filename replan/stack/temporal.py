@@ -3,12 +3,15 @@
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+from replan.plans.errors import ReplanError
 from replan.stack.programs import Programs
 from replan.stack.service import Service
 
 _HOST = "127.0.0.1"
+_STARTS = 3
 _PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"]
 _CONFIGURATION = [
     "history.transferProcessorMaxPollRPS=10000",  # or each hand-off of a task costs 50 ms
@@ -32,6 +35,13 @@ class Temporal(Service):
     def start(self) -> None:
         if self.record().get("namespace") != self._namespace:
             self.stop()  # it creates namespaces only as it starts
+        # It chooses several ports before it binds them, so a start can fail by chance.
+        for _ in range(_STARTS - 1):
+            with suppress(ReplanError):
+                return self._start()
+        return self._start()
+
+    def _start(self) -> None:
         if self.process() is None:
             program = self._programs.temporal
             port = _free_port(self.record().get("port", 0))

@@ -73,7 +73,14 @@ def test_named_files_are_those_of_the_failure_the_action_and_the_checks():
     node = Node(id="n", run="python3 ./a.py 'my data.csv' main.o", ensures=[{"run": "sh check.sh"}])
     failed = brief(node=node, output='File "/workspace/lib/util.py", line 3')
     files = ["a.py", "check.sh", "lib/util.py", "main.o", "my data.csv", "other.py", "util.py", "x/a.py"]
-    assert sorted(named_files(failed, files)) == ["a.py", "check.sh", "lib/util.py", "my data.csv"]
+    assert sorted(named_files(failed, files)) == ["a.py", "lib/util.py", "my data.csv"]
+    assert "check.sh" in named_files(brief(node=node, output="check.sh: line 2: no such file"), files)
+
+
+def test_a_named_folder_is_shown_by_its_build_file_or_one_of_its_tables():
+    node = Node(id="n", run="cc -Llib/geom main.o && wc logs/")
+    files = ["lib/geom/Makefile", "lib/geom/geom.c", "lib/other/Makefile", "logs/a.log", "logs/b.log"]
+    assert named_files(brief(node=node, output=""), files) == ["lib/geom/Makefile", "logs/a.log"]
 
 
 def test_an_excerpt_is_bounded_and_holds_the_line_that_the_failure_names():

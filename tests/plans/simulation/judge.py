@@ -174,7 +174,7 @@ class Judge:
         for id in run.nodes.before.keys() & run.nodes.keys():
             self._node_changed(id)
         for id in run.effects.before:
-            if run.effects[id].undo_due:
+            if id in run.effects and run.effects[id].undo_due:
                 self.owed_since.setdefault(id, run.seq)
             else:
                 self.owed_since.pop(id, None)
