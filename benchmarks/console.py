@@ -46,7 +46,7 @@ def serve(settings, listener):
 async def multiply(client, run, times):
     series = sa.func.generate_series(1, times).table_valued("number").render_derived()
     number = series.c.number
-    for table in (schema.runs, schema.tasks, schema.definitions, schema.nodes, schema.escalations, schema.events):
+    for table in (schema.runs, schema.tasks, schema.commits, schema.escalations, schema.events):
         owner = table.c.get("run_id", table.c.get("id"))
         changed = {owner.name: sa.func.concat(owner, "-", number)}
         if table is schema.escalations:

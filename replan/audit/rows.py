@@ -11,6 +11,7 @@ from replan.plans.records import ENDED, Json
 from replan.plans.text import canonical
 from replan.storage import evidence
 from replan.storage.database import Database
+from replan.storage.reading import Records
 
 _decode = msgspec.json.Decoder(dict).decode
 
@@ -41,32 +42,30 @@ async def _check_task(database: Database, chain: Chain) -> None:
         raise _Differs("The task", 1)
 
 
-def _check_node(id: str, record: Json, writer: tuple[str, bool], story: Story) -> None:
+def _check_node(id: str, record: Json, definition: Json, story: Story) -> None:
     state, verified = record.get("state"), story.verified.get(id)
     if (state == "verified", state == "skipped") != (verified is not None, id in story.skipped):
         raise _Differs(f'The state of "{id}"', verified.seq if verified else story.skipped.get(id))
     if verified and essence(record.get("view"), record.get("delta", {})) != verified.essence:
         raise _Differs(f'The result of "{id}"', verified.seq)
-    planner, generates = writer
+    planner, generates = definition.get("author", "user"), "generate" in definition["spec"]
     author = record.get("author") or ("model" if generates else planner)
     if (planner == "model") != (id in story.model_written) or (verified and author != verified.author):
         raise _Differs(f'The author of "{id}"', verified.seq if verified else None)
 
 
-async def _check_nodes(database: Database, chain: Chain) -> None:
-    story, writers = chain.story, await evidence.authorship(database, chain.id)
+def _check_nodes(records: Records, story: Story) -> None:
     lacking = {*story.verified, *story.skipped}
-    async for page in evidence.record_pages(database, chain.id, "nodes"):
-        for id, data in page:
-            _check_node(id, _decode(data), writers.get(id, ("user", False)), story)
-            lacking.discard(id)
+    for id, record in records["nodes"].items():
+        _check_node(id, _decode(record), _decode(records["definitions"][id]), story)
+        lacking.discard(id)
     if lacking:
         raise _Differs(f'The lack of "{min(lacking)}"')
 
 
 async def _check_escalations(database: Database, chain: Chain) -> None:
     told = dict(chain.story.escalations)
-    async for page in evidence.record_pages(database, chain.id, "escalations", "open"):
+    async for page in evidence.escalation_pages(database, chain.id):
         for id, data, is_open in page:
             (seq, facts), record = told.pop(id, (None, {})), _decode(data)
             same = as_jsonb({key: record.get(key) for key in facts}) == as_jsonb(facts)
@@ -76,13 +75,12 @@ async def _check_escalations(database: Database, chain: Chain) -> None:
         raise _Differs(f"The lack of escalation {id}", seq)
 
 
-async def _check_revisions(database: Database, chain: Chain) -> None:
-    pages = evidence.record_pages(database, chain.id, "revisions")
-    stored = {id: _decode(data) async for page in pages for id, data in page}
-    for id, (seq, revision) in chain.story.revisions.items():
+def _check_revisions(records: Records, story: Story) -> None:
+    stored = {id: _decode(record) for id, record in records.get("revisions", {}).items()}
+    for id, (seq, revision) in story.revisions.items():
         if stored.pop(id, None) != revision:
             raise _Differs(f"Revision {id}", seq)
-    if stored and not chain.story.setup.get("forked_from"):  # a fork's first revisions are in its source's trail
+    if stored and not story.setup.get("forked_from"):  # a fork's first revisions are in its source's trail
         raise _Differs(f"Revision {min(stored)}")
 
 
@@ -91,8 +89,11 @@ async def compare(database: Database, chain: Chain) -> Part:
         return Part("unchecked", "The rows cannot be compared with a broken chain.")
     try:
         _check_run(await evidence.head_row(database, chain.id), chain)
-        for check in (_check_task, _check_nodes, _check_escalations, _check_revisions):
-            await check(database, chain)
+        await _check_task(database, chain)
+        records = await evidence.records(database, chain.id)
+        _check_nodes(records, chain.story)
+        await _check_escalations(database, chain)
+        _check_revisions(records, chain.story)
     except _Differs as differs:
         return differs.part
     except MALFORMED:

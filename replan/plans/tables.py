@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from heapq import heappop, heappush
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 R = TypeVar("R")
 
@@ -29,6 +29,10 @@ class Table(dict[str, R], Generic[R]):
             self[key] = row
         if self._index:
             self._index(key, old, row)
+
+    def changes(self) -> dict[str, Any]:
+        """The rows that await their commit, with None for one that is removed."""
+        return {key: self.get(key) for key in self.before}
 
     def roll_back(self) -> None:
         for key, row in self.before.items():

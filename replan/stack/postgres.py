@@ -18,6 +18,7 @@ from replan.stack.service import Process, Service
 _SOCKET = ".s.PGSQL.5432"
 _ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C"}  # none of the user's PG* variables, and none of their secrets
 _OPTIONS = ["listen_addresses=", "port=5432", "fsync=on", "synchronous_commit=on", "max_connections=300"]
+_OPTIONS += ["default_toast_compression=lz4"]  # several times as fast as the default, on large commits and files
 
 
 class Postgres(Service):

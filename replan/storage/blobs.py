@@ -19,9 +19,9 @@ _asked = blobs.c.digest == sa.any_(_digests)
 _fresh = blobs.c.used_at > sa.func.now() - FRESH
 _touched = blobs.update().where(_asked, ~_fresh).values(used_at=sa.func.now()).returning(blobs.c.digest).cte()
 _PRESENT = Direct(sa.union_all(sa.select(blobs.c.digest).where(_asked, _fresh), sa.select(_touched.c.digest)))
-_GET = sa.select(blobs.c.digest, blobs.c.content).where(_asked)
+_GET = Direct(sa.select(blobs.c.digest, blobs.c.content).where(_asked))
 _new = sa.select(sa.func.unnest(_digests), sa.func.unnest(sa.bindparam("contents", type_=ARRAY(sa.LargeBinary))))
-_PUT = (
+_PUT = Direct(
     insert(blobs)
     .from_select(["digest", "content"], _new)
     .on_conflict_do_update(index_elements=["digest"], set_={"used_at": sa.func.now()}, where=~_fresh)

@@ -1,6 +1,7 @@
 """The connection to Postgres."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -30,7 +31,9 @@ _SESSION = {
     "jit": "off",
 }
 # A direct statement finds its rows by key. Its one plan may be made while the tables are small, and must stay good.
-_DIRECT_SESSION = _SESSION | {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off"}
+_DIRECT_SESSION = _SESSION | {"plan_cache_mode": "force_generic_plan"}
+_DIRECT_SESSION |= dict.fromkeys(["enable_seqscan", "enable_hashjoin", "enable_mergejoin"], "off")
+_DIRECT_CONNECTIONS = 4
 _PASSING = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -62,17 +65,10 @@ class Direct:
         self.statement = statement
 
     @cached_property
-    def _compiled(self) -> tuple[str, dict[str, Any], list[str]]:
+    def compiled(self) -> tuple[str, list[tuple[str, Any]]]:
+        """The SQL, and each of its parameters with its default."""
         compiled = self.statement.compile(dialect=PGDialect_asyncpg())  # type: ignore[no-untyped-call]
-        return str(compiled), compiled.params, compiled.positiontup
-
-    def bind(self, parameters: dict[str, Any]) -> tuple[Any, ...]:
-        sql, constants, names = self._compiled
-        return sql, *(parameters.get(name, constants[name]) for name in names)
-
-
-async def _keep_session(_: object) -> None:
-    """No direct statement changes its session, so the pool need not reset one."""
+        return str(compiled), [(name, compiled.params[name]) for name in compiled.positiontup]
 
 
 async def execute(
@@ -87,9 +83,10 @@ class Database:
         """`patience` is for how many seconds an outage is waited out."""
         self._patience = patience
         self._connect = partial(asyncpg.connect, url, server_settings=_SESSION, timeout=10)
-        self._direct = asyncpg.create_pool(
-            url, server_settings=_DIRECT_SESSION, timeout=10, min_size=0, max_size=4, reset=_keep_session
-        )
+        self._connect_direct = partial(asyncpg.connect, url, server_settings=_DIRECT_SESSION, timeout=10)
+        # asyncpg's own pool starts a task to take each connection back, which costs as much as a small statement.
+        self._idle: list[asyncpg.Connection] = []
+        self._turns = asyncio.Semaphore(_DIRECT_CONNECTIONS)
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             # asyncpg reads the URL itself, so that libpq's parameters (host, sslmode) mean what they do elsewhere.
@@ -124,7 +121,8 @@ class Database:
         return revision
 
     async def close(self) -> None:
-        (await self._direct).terminate()
+        while self._idle:
+            self._idle.pop().terminate()
         await self.engine.dispose()
 
     async def patiently(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -148,14 +146,23 @@ class Database:
 
         async def once() -> Sequence[Any]:
             if isinstance(statement, Direct):
-                return await self._fetch(*statement.bind(parameters))
+                return await self.once(statement, parameters)
             async with self.engine.connect() as connection:
                 return await execute(connection, statement, **parameters)
 
         return await self.patiently(once)
 
-    async def _fetch(self, sql: str, *arguments: Any) -> Sequence[Any]:
-        rows: Sequence[Any] = await (await self._direct).fetch(sql, *arguments)
+    async def once(self, statement: Direct, parameters: dict[str, Any]) -> Sequence[Any]:
+        """Send a statement, and wait out no outage."""
+        sql, defaults = statement.compiled
+        async with self._turns:
+            connection = self._idle.pop() if self._idle else await self._connect_direct()
+            try:
+                rows: Sequence[Any] = await connection.fetch(sql, *itertools.starmap(parameters.get, defaults))
+            except BaseException:
+                connection.terminate()
+                raise
+            self._idle.append(connection)
         return rows
 
     @asynccontextmanager

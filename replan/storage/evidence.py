@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from replan.storage.database import Database
-from replan.storage.reading import NoSuchRun
-from replan.storage.schema import blobs, definitions, events, metadata, runs, tasks
+from replan.storage.reading import NoSuchRun, Records, latest
+from replan.storage.schema import blobs, commits, escalations, events, runs, tasks
 
 _PAGE, _BYTES = 5000, 16 << 20
+_REMOVED = msgspec.Raw(b"null")
 _asked = blobs.c.digest == sa.any_(sa.bindparam("digests", type_=ARRAY(sa.Text)))
 
 
@@ -47,21 +49,16 @@ def event_pages(database: Database, id: str) -> AsyncIterator[Sequence[Any]]:
     return _pages(database, query, events.c.seq)
 
 
-def record_pages(database: Database, id: str, name: str, *columns: str) -> AsyncIterator[Sequence[Any]]:
-    """Each record's id, its JSON, and the other columns that are asked for."""
-    table = metadata.tables[name]
-    query = sa.select(table.c.id, _text(table.c.data), *(table.c[column] for column in columns))
-    return _pages(database, query.where(table.c.run_id == id, table.c.data.is_not(None)), table.c.id)
+def escalation_pages(database: Database, id: str) -> AsyncIterator[Sequence[Any]]:
+    query = sa.select(escalations.c.id, _text(escalations.c.data), escalations.c.open)
+    return _pages(database, query.where(escalations.c.run_id == id), escalations.c.id)
 
 
-async def authorship(database: Database, id: str) -> dict[str, tuple[str, bool]]:
-    """Who wrote each node, and whether it is a `generate` node. The user's plain nodes are left out."""
-    latest = sa.select(definitions.c.id, definitions.c.data).where(definitions.c.run_id == id)
-    rank = sa.func.row_number().over(partition_by=definitions.c.id, order_by=definitions.c.seq.desc())
-    rows = latest.add_columns(rank.label("rank")).subquery()
-    author, generates = rows.c.data["author"].astext, rows.c.data["spec"].has_key("generate")
-    query = sa.select(rows.c.id, author, generates).where(rows.c.rank == 1, author.is_not(None) | generates)
-    return {node: (author or "user", generates) for node, author, generates in await database.rows(query)}
+async def records(database: Database, id: str) -> Records:
+    """The latest version of each, without those that were removed."""
+    query = sa.select(*commits.c["seq", "records"]).where(commits.c.run_id == id)
+    found = latest([text async for page in _pages(database, query, commits.c.seq) for _, text in page])
+    return {name: {key: raw for key, raw in each.items() if raw != _REMOVED} for name, each in found.items()}
 
 
 async def contents(database: Database, digests: Collection[str]) -> AsyncIterator[tuple[str, bytes]]:

@@ -15,7 +15,6 @@ import sqlalchemy as sa
 
 from replan.plans import lanes
 from replan.plans.claims import Stale
-from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
@@ -27,7 +26,7 @@ from replan.storage.schema import runs
 T = TypeVar("T")
 Rule = Callable[[Run], T]
 
-_CACHED_RUNS, _CACHED_NODES = 1000, 120_000
+_CACHED_NODES, _RUN_NODES = 120_000, 100  # a run counts for some nodes more than it has
 _LOCK = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")).with_for_update()
 
 
@@ -62,7 +61,7 @@ def _apply(run: Run, requests: list[_Request]) -> None:
         lanes.settle(run)
 
 
-def _changes(run: Run, requests: list[_Request]) -> Json:
+def _changes(run: Run, requests: list[_Request]) -> writing.Changes:
     return writing.changes(run, wake=any(request.wake and not request.error for request in requests))
 
 
@@ -75,6 +74,7 @@ class Journal:
         self._busy: set[str] = set()  # runs on the slow path
         self._tasks: set[asyncio.Task[None]] = set()
         self._flushing = False
+        self._loaded = 0  # nodes, since the copies were last counted
 
     def apply(self, id: str, rule: Rule[T], *, wake: bool = False) -> asyncio.Future[T]:
         """Commit a rule. It may be applied more than once, so it must change nothing but the run.
@@ -151,12 +151,12 @@ class Journal:
         documents = [_changes(*prepared) for prepared in changed]
         documents += [writing.changes(run, wake=True, task=task) for run, task, _ in new.values()]
         try:
-            statement, parameters = writing.statement(documents)
+            statement, parameters = writing.statement(documents, again=False)
             fault_point("commit.before")
-            stored = {id for (id,) in await self._database.rows(statement, **parameters)}
+            stored = {id for (id,) in await self._database.once(statement, parameters)}
             fault_point("commit.after")
         except Exception:
-            stored = None  # one run's bad data must not fail the others, so each now tries alone
+            stored = None  # the commit's fate is unknown, or one run's data is bad, so each now tries alone
         for run, requests in changed:
             if stored and run.id in stored:
                 self._finish(run, requests)
@@ -172,15 +172,15 @@ class Journal:
 
     async def _create_alone(self, run: Run, task: str, future: asyncio.Future[bool]) -> None:
         try:
-            statement, parameters = writing.statement([writing.changes(run, wake=True, task=task)])
+            statement, parameters = writing.statement([writing.changes(run, wake=True, task=task)], again=True)
             self._created(run, future, bool(await self._database.rows(statement, **parameters)))
         except Exception as error:
-            _resolve(future, None, error)
+            resolve(future, None, error)
 
     def _created(self, run: Run, future: asyncio.Future[bool], stored: bool) -> None:
         if stored:
             self._finish(run, [])
-        _resolve(future, stored, None)
+        resolve(future, stored, None)
 
     def _divert(self, id: str, requests: list[_Request], *, locked: bool) -> None:
         self._busy.add(id)
@@ -201,14 +201,14 @@ class Journal:
             self._finish(run, requests)
         except Exception as error:
             for request in requests:
-                _resolve(request.future, None, error)
+                resolve(request.future, None, error)
         finally:
             self._busy.discard(id)
             if id in self._waiting:
                 self._kick()
 
     async def _write(self, query: Query, run: Run, requests: list[_Request]) -> bool:
-        statement, parameters = writing.statement([_changes(run, requests)])
+        statement, parameters = writing.statement([_changes(run, requests)], again=True)
         fault_point("commit.before")
         stored = bool(await query(statement, **parameters))
         fault_point("commit.after")
@@ -242,17 +242,18 @@ class Journal:
                     request.result = request.then(run)
                 except Exception as error:
                     request.error = error
-            _resolve(request.future, request.result, request.error)
-        if is_new:
+            resolve(request.future, request.result, request.error)
+        self._loaded += len(run.nodes) + _RUN_NODES if is_new else 0
+        if self._loaded > _CACHED_NODES // 10:
             self._evict()
 
     def _evict(self) -> None:
-        size = sum(len(run.nodes) for run in self._runs.values())
-        while len(self._runs) > 1 and (len(self._runs) > _CACHED_RUNS or size > _CACHED_NODES):
-            size -= len(self._runs.pop(next(iter(self._runs))).nodes)
+        self._loaded, size = 0, sum(len(run.nodes) + _RUN_NODES for run in self._runs.values())
+        while len(self._runs) > 1 and size > _CACHED_NODES:
+            size -= len(self._runs.pop(next(iter(self._runs))).nodes) + _RUN_NODES
 
 
-def _resolve(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:
+def resolve(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:
     if future.done():  # its caller was cancelled
         return
     if error:

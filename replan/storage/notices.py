@@ -25,10 +25,10 @@ class Notice(NamedTuple):
     event: Json
 
 
-def in_commit(run: Run) -> list[Json]:
-    """The rows for a run's uncommitted events. An escalation that closed as it opened asks nobody anything."""
+def in_commit(run: Run) -> list[int]:
+    """Which of a run's uncommitted events to tell. An escalation that closed as it opened asks nobody anything."""
     return [
-        {"seq": event.seq}
+        event.seq
         for event in run.events
         if event.kind in _KINDS
         and (event.kind != OPENED or run.escalations[msgspec.json.decode(event.body)["escalation"]].open)

@@ -1,21 +1,22 @@
 """Questions across runs, and about a run's trail."""
 
+import math
 from collections.abc import AsyncIterator, Collection
 from typing import Any, get_args
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from replan.plans.details import Version
 from replan.plans.errors import Refused
-from replan.plans.records import ENDED, Escalation, Event, Json, Status
+from replan.plans.records import ENDED, Definition, Escalation, Event, Json, Status
 from replan.plans.text import storable
 from replan.storage.database import Database, Direct
-from replan.storage.reading import NoSuchRun
-from replan.storage.schema import definitions, edges, escalations, events, runs, tasks
+from replan.storage.reading import NoSuchRun, decode_records
+from replan.storage.schema import commits, escalations, events, runs, tasks
 
 _PAGE = 2000
+_definition = msgspec.json.Decoder(Definition | None).decode
 _asked = runs.c.id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.Text)))
 _POSITIONS = Direct(sa.select(runs.c.id, runs.c.seq, runs.c.status).where(_asked))
 LIVE = [status for status in get_args(Status) if status not in ENDED]  # an index can serve IN, but not NOT IN
@@ -87,14 +88,14 @@ async def count_open_escalations(database: Database) -> int:
 
 async def plan_versions(database: Database, id: str) -> list[Version]:
     """Every place that each node has had in the plan, oldest first. Copies are left out."""
-    parents = sa.select(sa.func.array_agg(aggregate_order_by(edges.c.parent, edges.c.position))).where(
-        edges.c.run_id == id, edges.c.seq == definitions.c.seq, edges.c.node == definitions.c.id
-    )
-    data = definitions.c.data
-    query = sa.select(definitions.c.id, definitions.c.revision, data.is_not(None), parents.scalar_subquery())
-    query = query.where(definitions.c.run_id == id, data["copy_of"].astext.is_(None))
-    rows = await database.rows(query.order_by(definitions.c.seq, data["position"].as_integer()))
-    return [Version(node, revision, (needs or []) if stays else None) for node, revision, stays, needs in rows]
+    query = sa.select(*commits.c["revision", "records"]).where(commits.c.run_id == id).order_by(commits.c.seq)
+    versions = []  # a commit's definitions come first in it
+    for revision, text in await database.rows(query.where(commits.c.records.startswith('{"definitions":'))):
+        changed = [(node, _definition(raw)) for node, raw in decode_records(text)["definitions"].items()]
+        for node, found in sorted(changed, key=lambda pair: pair[1].position if pair[1] else math.inf):
+            if not (found and found.copy_of):
+                versions.append(Version(node, revision, list(found.needs) if found else None))
+    return versions
 
 
 async def submitted_task(database: Database, id: str) -> Json:

@@ -1,30 +1,23 @@
 """Loading a run, or only what has changed in it, in one statement and so from one snapshot."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
 
 from replan.plans.errors import Refused
 from replan.plans.records import Header, Setup
 from replan.plans.run import Run
-from replan.storage import schema
 from replan.storage.database import Direct, Query
-from replan.storage.schema import definitions, edges, runs, tasks
+from replan.storage.schema import commits, escalations, runs, tasks
 
-RECORDS = (
-    "definitions",
-    "nodes",
-    "effects",
-    "escalations",
-    "quarantine",
-    "revisions",
-    "messages",
-    "candidates",
-    "calls",
-)
+Records = dict[str, dict[str, msgspec.Raw]]
+"""Kind of record to id to its JSON, which is `null` for one that was removed."""
+
+decode_records = msgspec.json.Decoder(Records).decode
 
 
 class NoSuchRun(Refused):
@@ -32,27 +25,28 @@ class NoSuchRun(Refused):
         super().__init__(f'There is no run "{id}". `replan ls` lists the runs.')
 
 
-_id, _since = sa.bindparam("run", type_=sa.Text), sa.bindparam("since", type_=sa.BigInteger)
+def _load() -> Direct:
+    """A row for each newer commit, and one for the run, with its newer escalations in the place of records."""
+    id, since = sa.bindparam("run", type_=sa.Text), sa.bindparam("since", type_=sa.BigInteger)
+    asked = sa.select(sa.cast(sa.func.json_object_agg(escalations.c.id, escalations.c.data), sa.Text))
+    asked = asked.where(escalations.c.run_id == id, escalations.c.seq > since)
+    setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == id, since == 0)
+    own = (runs.c.head, sa.cast(runs.c.data, sa.Text), setup.scalar_subquery())
+    run = sa.select(runs.c.seq, asked.scalar_subquery(), *own).where(runs.c.id == id)
+    newer = sa.select(commits.c.seq, commits.c.records, *(sa.null() for _ in own))
+    return Direct(sa.union_all(run, newer.where(commits.c.run_id == id, commits.c.seq > since)))
 
 
-def _changed(name: str) -> sa.ColumnElement[Any]:
-    table = schema.metadata.tables[name]
-    data: Any = table.c.data
-    if table is definitions:
-        needs = sa.select(sa.func.jsonb_agg(aggregate_order_by(edges.c.parent, edges.c.position))).where(
-            edges.c.run_id == _id, edges.c.seq == table.c.seq, edges.c.node == table.c.id
-        )
-        parents = sa.func.coalesce(needs.scalar_subquery(), sa.func.jsonb_build_array())
-        data = data.op("||", return_type=JSONB)(sa.func.jsonb_build_object(sa.literal_column("'needs'"), parents))
-    # Of several versions of a definition the last is decoded last, and so wins.
-    rows = sa.func.json_object_agg(table.c.id, aggregate_order_by(data, table.c.seq))
-    found = sa.select(sa.cast(rows, sa.Text)).where(table.c.run_id == _id, table.c.seq > _since)
-    return sa.case((runs.c.seq > _since, found.scalar_subquery()))
+_LOAD = _load()
 
 
-_setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == _id, _since == 0).scalar_subquery()
-_columns = (runs.c.seq, runs.c.head, sa.cast(runs.c.data, sa.Text), _setup, *map(_changed, RECORDS))
-_LOAD = Direct(sa.select(*_columns).where(runs.c.id == _id))
+def latest(texts: Iterable[str]) -> Records:
+    """The last version of each record in these commits."""
+    records: Records = {}
+    for text in texts:
+        for name, changed in decode_records(text).items():
+            records.setdefault(name, {}).update(changed)
+    return records
 
 
 async def last_written(query: Query, id: str) -> datetime:
@@ -66,9 +60,10 @@ async def last_written(query: Query, id: str) -> datetime:
 async def catch_up(query: Query, id: str, run: Run | None) -> Run:
     """The run as it is stored. One that is given must have no changes of its own, and is brought up to date."""
     rows = await query(_LOAD, run=id, since=run.seq if run else 0)
-    if not rows:
+    own: Any = next((row for row in rows if row[2] is not None), None)
+    if own is None:
         raise NoSuchRun(id)
-    seq, head, stored_header, setup, *tables = rows[0]
+    seq, asked, head, stored_header, setup = own
     if run and run.head == head:
         return run
     header = msgspec.json.decode(stored_header, type=Header)
@@ -76,10 +71,13 @@ async def catch_up(query: Query, id: str, run: Run | None) -> Run:
         run = Run(id, msgspec.json.decode(setup, type=Setup), header)
     elif header.created_at != run.header.created_at or seq <= run.seq:  # pruned and its id used again, or restored
         return await catch_up(query, id, None)
-    for name, records in zip(RECORDS, tables, strict=True):
-        table = run.tables[name]
-        for key, record in msgspec.json.decode(records or "{}", type=dict[str, table.kind | None]).items():  # type: ignore[name-defined]
-            table.load(key, record)
+    records = latest(row[1] for row in sorted(rows, key=itemgetter(0)) if row is not own)
+    records["escalations"] = msgspec.json.decode(asked or "{}", type=dict[str, msgspec.Raw])
+    for name, table in run.tables.items():
+        if name in records:
+            decode = msgspec.json.Decoder(table.kind | None).decode
+            for key, record in records[name].items():
+                table.load(key, decode(record))
     run.header, run.seq, run.head, run.lineage = header, seq, head, object()
     run.mark_committed()
     return run

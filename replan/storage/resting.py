@@ -2,10 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import chain
 
 from replan.plans.records import AT_REST
 from replan.storage import queries
 from replan.storage.database import Database
+from replan.storage.journal import resolve
 
 CHANNEL = "replan_status"
 """A trigger on `runs` sends a run's id here when its status changes."""
@@ -52,8 +54,8 @@ class Resting:
                     await self._look(await self._next())
         except Exception as error:
             self._watcher = None
-            for futures in self._waiting.values():
-                _settle(futures, error)
+            for future in chain(*self._waiting.values()):
+                resolve(future, None, error)
 
     async def _next(self) -> set[str]:
         loop = asyncio.get_running_loop()
@@ -72,10 +74,5 @@ class Resting:
         found = await queries.positions(self._database, ids)
         for id, futures in asked.items():
             if id not in found or found[id][1] in AT_REST:
-                _settle(futures, None)
-
-
-def _settle(futures: set[asyncio.Future[None]], error: Exception | None) -> None:
-    for future in futures:
-        if not future.done():
-            future.set_exception(error) if error else future.set_result(None)
+                for future in futures:
+                    resolve(future, None, None)

@@ -23,7 +23,7 @@ from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
 from replan.storage.queries import LIVE
 from replan.storage.reading import NoSuchRun
-from replan.storage.schema import Name, blobs, events, metadata, nodes, outbox, runs, stored_tasks
+from replan.storage.schema import Name, blobs, events, metadata, outbox, runs, stored_tasks
 
 References = Callable[[bytes], tuple[list[str], list[str]]]
 
@@ -136,11 +136,13 @@ async def _prune_tasks(database: Database, before: datetime, scheduled: Collecti
 
 async def _oldest_claim(query: Query) -> datetime:
     """When the oldest step in progress began, or now."""
-    claimed = sa.and_(events.c.run_id == nodes.c.run_id, events.c.seq == nodes.c.data["since"].as_integer())
     at = sa.func.to_timestamp(sa.func.min(sa.cast(events.c.body, JSONB)["at"].as_float()))
-    source = runs.join(nodes, nodes.c.run_id == runs.c.id).join(events, claimed)
-    oldest = sa.select(sa.func.least(sa.func.now(), at)).select_from(source)
-    rows = await query(oldest.where(runs.c.status.in_(LIVE), nodes.c.data.has_key("worker")))
+    nodes = sa.table("nodes", sa.column("run_id", Name), sa.column("data", JSONB))
+    # An array, as a join would have the view read the commits of every run.
+    live = sa.func.array(sa.select(runs.c.id).where(runs.c.status.in_(LIVE)).scalar_subquery())
+    claimed = sa.and_(events.c.run_id == nodes.c.run_id, events.c.seq == nodes.c.data["since"].as_integer())
+    oldest = sa.select(sa.func.least(sa.func.now(), at)).select_from(nodes.join(events, claimed))
+    rows = await query(oldest.where(nodes.c.run_id == sa.any_(live), nodes.c.data.has_key("worker")))
     moment: datetime = rows[0][0]
     return moment
 

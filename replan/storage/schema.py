@@ -1,8 +1,9 @@
 """The tables.
 
-A record of `plans.records` is one row: its `data` holds the whole record (NULL once it is removed), and the columns
-beside it repeat what SQL has to filter on. `seq` is the trail position of the commit that wrote the row, which lets a
-process catch up on a run by reading only what changed. Attempts and deltas are events, so the hash chain covers them.
+A commit is one row of `commits`, which holds the records of `plans.records` that it changed, and a row of `events` for
+each thing that happened. `seq` is a position in the run's trail, so a process catches up on a run by reading only the
+newer commits. Attempts and deltas are events, so the hash chain covers them. For people who ask in SQL, the migrations
+also define the views `nodes` and `edges`.
 """
 
 from typing import Any, get_args
@@ -10,7 +11,6 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from replan.plans.lifecycle import State
 from replan.plans.records import Status
 
 metadata = sa.MetaData()
@@ -30,18 +30,6 @@ def _held_at() -> sa.Column[Any]:
 
 def _run_id() -> sa.Column[str]:
     return sa.Column("run_id", Name, primary_key=True)
-
-
-def _records(name: str, *extras: sa.schema.SchemaItem) -> sa.Table:
-    return sa.Table(
-        name,
-        metadata,
-        _run_id(),
-        sa.Column("id", Name, primary_key=True),
-        sa.Column("seq", sa.BigInteger, nullable=False),
-        sa.Column("data", JSONB),
-        *extras,
-    )
 
 
 runs = sa.Table(
@@ -69,45 +57,28 @@ tasks = sa.Table(
     sa.Column("task", sa.Text, nullable=False),  # as submitted, in canonical JSON
 )
 
-# Every version of a node's definition stays, with its edges, so every revision of the plan can be read back.
-definitions = sa.Table(
-    "definitions",
+# One row for a whole commit, as a row for each record would cost a wide plan several times as much.
+commits = sa.Table(
+    "commits",
     metadata,
     _run_id(),
     sa.Column("seq", sa.BigInteger, primary_key=True),
-    sa.Column("id", Name, primary_key=True),
-    sa.Column("data", JSONB),
     sa.Column("revision", sa.Integer, nullable=False),
+    sa.Column("records", sa.Text, nullable=False),  # JSON: kind to id to record, or to null once it is removed
 )
 
-edges = sa.Table(
-    "edges",
+# The only records that are searched across runs.
+escalations = sa.Table(
+    "escalations",
     metadata,
     _run_id(),
-    sa.Column("seq", sa.BigInteger, primary_key=True),
-    sa.Column("node", Name, primary_key=True),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("parent", Name, nullable=False),
-)
-
-nodes = _records(
-    "nodes",
-    sa.Column("state", sa.Text),
-    sa.CheckConstraint(sa.column("state").in_(get_args(State)), name="nodes_state_known"),
-    sa.Index("nodes_by_change", "run_id", "seq"),
-)
-escalations = _records(
-    "escalations",
-    sa.Column("open", sa.Boolean),
+    sa.Column("id", Name, primary_key=True),
+    sa.Column("seq", sa.BigInteger, nullable=False),
+    sa.Column("data", JSONB, nullable=False),
+    sa.Column("open", sa.Boolean, nullable=False),
     sa.Index("escalations_by_id", "id"),
     sa.Index("escalations_open", "run_id", postgresql_where=sa.text("open")),
 )
-effects = _records("effects")
-quarantine = _records("quarantine")
-revisions = _records("revisions")
-messages = _records("messages")
-candidates = _records("candidates")
-calls = _records("calls")
 
 events = sa.Table(
     "events",

@@ -4,140 +4,127 @@ A run's changes are written only if its row still has the trail head that they w
 row's lock, its events continue the hash chain, and every claim that the rules checked in memory is true in the table.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import astuple
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 
-from replan.plans.records import Json
 from replan.plans.run import Run
-from replan.storage import notices, schema
+from replan.storage import notices
 from replan.storage.database import Direct
-from replan.storage.schema import runs
+from replan.storage.schema import escalations, events, metadata, runs
+
+Changes = dict[str, list[tuple[Any, ...]]]
+"""One run's rows, by table. Each has the columns with no default, in order; that of `runs` has its old head too."""
 
 _encode = msgspec.json.Encoder().encode
+_ONE_ROW = ("runs", "commits", "tasks", "outbox")  # for each run
 
 
-def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Json:
+def _json(value: object) -> str:
+    return _encode(value).decode()
+
+
+def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Changes:
     """What `statement` takes for one run. `wake` adds a row to the outbox; `task` makes it a new run."""
-    document: Json = {
-        "id": run.id,
-        "base": run.committed[2],
-        "seq": run.seq,
-        "head": run.head,
-        "status": run.header.status,
-        "revision": run.header.revision,
-        "header": run.header,
-        "events": run.events,
+    id, seq, (old_header, _, base) = run.id, run.seq, run.committed
+    header = None if run.header is old_header and task is None else _json(run.header)
+    rows: Changes = {
+        "runs": [(id, seq, run.head, run.header.status, header, base)],
+        "events": [(id, *astuple(event)) for event in run.events],
     }
-    for name, table in run.tables.items():
-        if table.before:
-            document[name] = {key: table.get(key) for key in table.before}
-    if told := notices.in_commit(run):
-        document["notices"] = told
+    records = {name: table.changes() for name, table in run.tables.items() if table.before}
+    if asked := records.pop("escalations", None):
+        rows["escalations"] = [(id, key, seq, _json(each), each.open) for key, each in asked.items()]
+    rows["commits"] = [(id, seq, run.header.revision, _json(records))]
+    if (header or asked) and (told := notices.in_commit(run)):
+        rows["notices"] = [(id, position) for position in told]
     if wake:
-        document["outbox"] = True
+        rows["outbox"] = [(id, seq)]
     if task is not None:
-        document["tasks"] = {"goal": run.setup.task["goal"], "setup": run.setup, "task": task}
-    return document
+        rows["tasks"] = [(id, run.setup.task["goal"], _json(run.setup), task)]
+    return rows
 
 
-def statement(documents: Sequence[Json]) -> tuple[Direct, dict[str, Any]]:
-    """The statement and its parameters. It returns the ids of the runs whose changes are stored, now or before."""
-    parts = frozenset(key for document in documents for key in document).intersection(schema.metadata.tables)
-    return _build(parts), {"ids": [document["id"] for document in documents], "batch": _encode(documents).decode()}
+def statement(batch: Sequence[Changes], *, again: bool) -> tuple[Direct, dict[str, Any]]:
+    """The statement and its parameters. It returns the ids of the runs whose changes it stored.
+
+    A connection can be lost after its commit. With `again`, the statement also returns the runs whose changes it finds
+    stored already, so that it may be sent twice.
+    """
+    alone = len(batch) == 1
+    tables = batch[0] if alone else _merged(batch)
+    parameters: dict[str, Any] = {}
+    for name, rows in tables.items():
+        values = rows[0] if alone and name in _ONE_ROW else zip(*rows, strict=True)
+        parameters.update(zip(_PARAMETERS[name], values, strict=True))
+    return _build(frozenset(tables), alone, again), parameters
 
 
-def _text(value: str) -> sa.ColumnElement[str]:
-    return sa.literal_column(f"'{value}'")
+def _merged(batch: Sequence[Changes]) -> Changes:
+    tables: Changes = {}
+    for each in batch:
+        for name, rows in each.items():
+            tables.setdefault(name, []).extend(rows)
+    return tables
 
 
-def _field(document: Any, key: str) -> Any:
-    return document.op("->", return_type=JSONB)(_text(key))
+def _columns(name: str) -> list[sa.ColumnClause[Any]]:
+    given = [column for column in metadata.tables[name].c if column.server_default is None and column.name != "held_at"]
+    return [*given, sa.column("base", sa.Text)] if name == "runs" else [*given]
 
 
-def _string(document: Any, key: str) -> Any:
-    return document.op("->>", return_type=sa.Text)(_text(key))
+_PARAMETERS = {name: [f"{name}_{column.name}" for column in _columns(name)] for name in metadata.tables}
 
 
-_SHOWN: dict[str, Callable[[Any], dict[str, Any]]] = {
-    "nodes": lambda data: {"state": sa.case((data.is_not(None), sa.func.coalesce(_string(data, "state"), "pending")))},
-    "escalations": lambda data: {"open": _string(data, "open").is_distinct_from(_text("false"))},
-}
-"""The columns that repeat part of a record. A field that has its default is not in the JSON."""
+def _given(name: str, alone: bool) -> sa.Subquery:
+    """A table's new rows, from a parameter for each column. A lone run has few arrays, as they cost more."""
+    values = []
+    for column, parameter in zip(_columns(name), _PARAMETERS[name], strict=True):
+        kind = sa.Text() if isinstance(column.type, sa.Text | JSONB) else column.type
+        value: Any = sa.bindparam(parameter, type_=kind)
+        if not (alone and name in _ONE_ROW):
+            value = sa.func.unnest(sa.bindparam(parameter, type_=ARRAY(kind)))
+        values.append((sa.cast(value, JSONB) if isinstance(column.type, JSONB) else value).label(column.name))
+    return sa.select(*values).subquery(f"given_{name}")
 
 
-def _insert(table: sa.Table, source: Any, **columns: Any) -> Any:
-    return insert(table).from_select(list(columns), sa.select(*columns.values()).select_from(source))
+def _moved(given: sa.Subquery) -> sa.CTE:
+    """A run that another process has locked is passed over, not waited for, so that it cannot hold up the others."""
+    row = runs.alias("free")
+    free = sa.select(row.c.id).where(row.c.id == given.c.id, row.c.head == given.c.base)
+    update = runs.update().where(runs.c.id == free.with_for_update(skip_locked=True).correlate(given).scalar_subquery())
+    update = update.where(runs.c.head == given.c.base).returning(runs.c.id)
+    state = {"seq": given.c.seq, "head": given.c.head, "status": given.c.status, "updated_at": sa.func.now()}
+    return update.values(**state, data=sa.func.coalesce(given.c.data, runs.c.data)).cte("moved")
 
 
-def _records(name: str, won: Any) -> list[Any]:
-    table = schema.metadata.tables[name]
-    rows = sa.func.jsonb_each(_field(won.c.document, name)).table_valued("key", sa.column("value", JSONB)).lateral()
-    source, data = won.join(rows, sa.true()), sa.func.nullif(rows.c.value, _text("null"), type_=JSONB)
-    keys = {"run_id": won.c.id, "seq": won.c.seq}
-    if name != "definitions":
-        columns = {"data": data, **(_SHOWN[name](data) if name in _SHOWN else {})}
-        put = _insert(table, source, id=rows.c.key, **keys, **columns)
-        updates = {column: put.excluded[column] for column in ["seq", *columns]}
-        return [put.on_conflict_do_update(index_elements=["run_id", "id"], set_=updates)]
-    needs = (
-        sa.func.jsonb_array_elements_text(_field(rows.c.value, "needs"))
-        .table_valued("parent", with_ordinality="position")
-        .render_derived()
-        .lateral()
-    )
-    without_needs = data.op("-")(sa.cast(_text("needs"), sa.Text))
-    edge = {"node": rows.c.key, "position": needs.c.position, "parent": needs.c.parent}
-    return [
-        _insert(table, source, id=rows.c.key, data=without_needs, revision=won.c.revision, **keys),
-        _insert(schema.edges, source.join(needs, sa.true()), **keys, **edge),
-    ]
-
-
-def _rows(name: str, won: Any) -> list[Any]:
-    table, part = schema.metadata.tables[name], _field(won.c.document, name)
-    if name == "outbox":
-        return [insert(table).from_select(["run_id", "seq"], sa.select(won.c.id, won.c.seq).where(part.is_not(None)))]
-    if name in ("events", "notices", "tasks"):
-        columns = [column for column in table.c if column.name != "run_id" and column.server_default is None]
-        unpack = sa.func.jsonb_to_record if name == "tasks" else sa.func.jsonb_to_recordset
-        typed = [sa.column(c.name, sa.Text if isinstance(c.type, sa.Text) else c.type) for c in columns]
-        rows = unpack(part).table_valued(*typed).render_derived(with_types=True).lateral()
-        source = won.join(rows, part.is_not(None) if name == "tasks" else sa.true())
-        return [_insert(table, source, run_id=won.c.id, **{column.name: rows.c[column.name] for column in columns})]
-    return _records(name, won)
+def _created(given: sa.Subquery) -> sa.CTE:
+    names = [name for name in given.c.keys() if name != "base"]  # noqa: SIM118  # not a dict
+    new = sa.select(*(given.c[name] for name in names)).where(given.c.base == given.c.id)
+    return insert(runs).from_select(names, new).on_conflict_do_nothing().returning(runs.c.id).cte("created")
 
 
 @cache
-def _build(parts: frozenset[str]) -> Direct:
-    elements = sa.func.jsonb_array_elements(sa.cast(sa.bindparam("batch", type_=sa.Text), JSONB))
-    document = elements.table_valued(sa.column("value", JSONB)).c.value
-    batch = sa.select(
-        *(_string(document, key).label(key) for key in ("id", "base", "head", "status")),
-        *(sa.cast(_field(document, key), sa.BigInteger).label(key) for key in ("seq", "revision")),
-        document.label("document"),
-    ).cte("batch")
-    state = {"seq": batch.c.seq, "head": batch.c.head, "status": batch.c.status}
-    state["data"] = _field(batch.c.document, "header")
-
-    # A run that another process has locked is passed over, not waited for, so that it cannot hold up the others.
-    asked = runs.c.id == sa.any_(sa.bindparam("ids", type_=ARRAY(sa.Text)))
-    free = sa.select(runs.c.id).where(asked).with_for_update(skip_locked=True).cte("free")
-    update = runs.update().where(asked, runs.c.id == batch.c.id, runs.c.head == batch.c.base, runs.c.id == free.c.id)
-    stored: Any = sa.select(update.values(**state, updated_at=sa.func.now()).returning(runs.c.id).cte("moved"))
-    if "tasks" in parts:
-        new = sa.select(batch.c.id, *state.values()).where(batch.c.base == batch.c.id)
-        created = insert(runs).from_select(["id", *state], new).on_conflict_do_nothing().returning(runs.c.id)
-        stored = sa.union_all(stored, sa.select(created.cte("created")))
-    stored = stored.cte("stored")
-    won = sa.select(batch).where(batch.c.id.in_(sa.select(stored.c.id))).cte("won")
-
-    # A connection can be lost after its commit. The statement is then sent again, and finds its own last event.
-    events = schema.events
-    last = sa.select(events.c.hash).where(events.c.run_id == batch.c.id, events.c.seq == batch.c.seq).scalar_subquery()
-    result = sa.select(batch.c.id).where(batch.c.id.in_(sa.select(stored.c.id)) | (last == batch.c.head))
-    return Direct(result.add_cte(*(write.cte() for name in sorted(parts) for write in _rows(name, won))))
+def _build(tables: frozenset[str], alone: bool, again: bool) -> Direct:
+    given = _given("runs", alone)
+    stored: Any = _moved(given)
+    if "tasks" in tables:
+        stored = sa.union_all(sa.select(stored), sa.select(_created(given))).cte("stored")
+    writes = []
+    for name in sorted(tables - {"runs"}):
+        rows = _given(name, alone)
+        won = sa.exists(sa.select(stored.c.id)) if alone else rows.c.run_id.in_(sa.select(stored.c.id))
+        put = insert(metadata.tables[name]).from_select(rows.c.keys(), sa.select(rows).where(won))
+        if name == escalations.name:
+            put = put.on_conflict_do_update(index_elements=["run_id", "id"], set_=dict(put.excluded.items()[2:]))
+        writes.append(put.cte(f"new_{name}"))
+    result: Any = sa.select(stored.c.id)
+    if again:
+        last = sa.select(events.c.hash).where(events.c.run_id == given.c.id, events.c.seq == given.c.seq)
+        result = sa.select(given.c.id).where(given.c.id.in_(result) | (last.scalar_subquery() == given.c.head))
+    return Direct(result.add_cte(*writes))

@@ -18,7 +18,7 @@ nodes:
 ASK = "nodes: [{id: one, write: one.txt, text: first}, {id: ask, needs: one, approve: 'Go on?'}]"
 ALL_OK = dict.fromkeys(["chain", "signature", "temporal", "content", "rows"], "ok")
 EVENT = "run_id = :run AND seq"
-TABLES = ("runs", "tasks", "events", "heads", "nodes", "definitions", "blobs")
+TABLES = ("runs", "tasks", "events", "heads", "commits", "blobs")
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     events = await client.events(accepted)
     one, two, accept = (event for event in events if event["kind"] == "node.verified")
     last, chunk = len(events), hashlib.sha256(b"second").hexdigest()
-    node = "UPDATE nodes SET data = {} WHERE id = '{}'".format
+    rewrite_records = "UPDATE commits SET records = {}".format
     cut = [
         f"DELETE FROM events WHERE {EVENT} > 3",
         "DELETE FROM heads",
@@ -44,6 +44,8 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     ]
     moves = [f"UPDATE events SET seq = {to} WHERE {EVENT} = {at}" for at, to in [(3, 99), (4, 3), (99, 4)]]
     tree = "(SELECT data #> '{delta,tree}' FROM nodes WHERE id = 'one')"
+    swap = f"jsonb_set(records::jsonb, '{{nodes,accept,delta,tree}}', {tree})"
+    disown = """jsonb_set(records::jsonb, '{definitions,two,author}', '"model"')"""
     cases = {
         "edit": ([f"UPDATE events SET body = replace(body, 'user', 'model') WHERE {EVENT} = 3"], "chain", 3),
         "delete": ([f"DELETE FROM events WHERE {EVENT} = 3"], "chain", 3),
@@ -57,9 +59,9 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
         "swap a file": ([f"UPDATE blobs SET content = 'other' WHERE digest = '{chunk}'"], "content", two["seq"]),
         "lose a log": ([f"DELETE FROM blobs WHERE digest = '{one['log']}'"], "content", one["seq"]),
         "swap a tree": ([f"UPDATE blobs SET content = '' WHERE digest = '{two['tree'][0]}'"], "content", two["seq"]),
-        "swap the result": ([node(f"jsonb_set(data, '{{delta,tree}}', {tree})", "accept")], "rows", accept["seq"]),
-        "drop the evidence": ([node("data #- '{delta,evidence}'", "one")], "rows", one["seq"]),
-        "disown a node": (["""UPDATE definitions SET data = data || '{"author": "model"}'"""], "rows", accept["seq"]),
+        "swap the result": ([rewrite_records(swap)], "rows", accept["seq"]),
+        "drop the evidence": ([rewrite_records("records::jsonb #- '{nodes,one,delta,evidence}'")], "rows", one["seq"]),
+        "disown a node": ([rewrite_records(disown)], "rows", two["seq"]),
         "redirect apply": (["""UPDATE tasks SET setup = setup || '{"folder": "/elsewhere"}'"""], "rows", 1),
         "edit the task": (["UPDATE tasks SET task = replace(task, 'second', 'third')"], "rows", 1),
         "change the status": (["UPDATE runs SET status = 'failed'"], "rows", last),

@@ -74,8 +74,8 @@ async def test_a_mended_and_steered_run_verifies_rechecks_and_explains_its_files
     fork = (await client.wait(await client.fork(run)))["id"]
     assert not bad(await client.audit_verify(fork))
 
-    weaken = "UPDATE definitions SET data = replace(data::text, 'cmp a.txt', 'true a.txt')::jsonb"
-    await tamper(client, weaken, "DELETE FROM edges WHERE node = 'count' AND parent = 'copy'")
+    weaken = """UPDATE commits SET records = replace(records, '"cmp a.txt', '"true a.txt')"""
+    await tamper(client, weaken, "UPDATE commits SET records = records::jsonb #- '{definitions,count,needs}'")
     again = {node["node"]: node for node in (await client.audit_recheck(run))["nodes"]}
     assert (again["copy"]["checks"][0]["result"], again["count"]["view"]) == ("failed", "differs")
 

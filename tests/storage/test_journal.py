@@ -34,7 +34,7 @@ def state(run):
 
 
 async def store(database, document):
-    statement, parameters = writing.statement([document])
+    statement, parameters = writing.statement([document], again=True)
     return await database.rows(statement, **parameters)
 
 
@@ -80,6 +80,10 @@ async def test_a_run_read_from_rows_is_the_run_in_memory_whole_or_by_its_changes
                 followers[stride] = await catch_up(database.rows, id, followers.get(stride))
                 assert state(followers[stride]) == expected
     await assert_chained(database, id)
+    nodes = await sql(database, "SELECT id, state FROM nodes WHERE run_id = :id", id=id)
+    assert dict(nodes) == {key: record.state for key, record in plan.run.nodes.items()}
+    edges = await sql(database, "SELECT node, parent FROM edges WHERE run_id = :id", id=id)
+    assert set(edges) == {(key, need) for key, each in plan.run.definitions.items() for need in each.needs}
 
 
 async def test_two_journals_that_contend_for_a_run_lose_no_commit(database, id):
@@ -131,7 +135,7 @@ async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(dat
 
 async def fill(database):
     """Five thousand ended runs, with a row in each table."""
-    values = {"status": "'accepted'", "state": "'verified'", "open": "false"}
+    values = {"status": "'accepted'", "open": "false"}
     by_type = {
         sa.Text: "md5(n::text)",
         sa.Integer: "1",
@@ -153,11 +157,12 @@ async def test_the_hot_statements_use_indexes_when_the_tables_are_large(database
     def note(connection, cursor, statement, parameters, *_):
         sent[statement] = parameters
 
-    async def fetch(statement, *parameters, send=database._fetch):
-        sent[statement] = parameters
-        return await send(statement, *parameters)
+    async def once(statement, parameters, send=database.once):
+        text, defaults = statement.compiled
+        sent[text] = tuple(parameters.get(*each) for each in defaults)
+        return await send(statement, parameters)
 
-    monkeypatch.setattr(database, "_fetch", fetch)
+    monkeypatch.setattr(database, "once", once)
     sa.event.listen(database.engine.sync_engine, "before_cursor_execute", note)
     await journal.create(run, "{}")
     await journal.apply(run.id, count, wake=True)

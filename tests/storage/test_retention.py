@@ -127,9 +127,7 @@ async def test_exactly_what_a_kept_row_reaches_is_kept_whatever_its_field(engine
     )
     logs = {await store.blobs.store(content) for content in (b"\x81\xff", b"\x90", b"", b"plain")}
     named = " ".join([*logs, *(tree.address for tree in kept)])
-    await sql(
-        store.database, "INSERT INTO messages VALUES ('run', 'new field', 1, to_jsonb(cast(:n AS text)))", n=named
-    )
+    await sql(store.database, "INSERT INTO commits VALUES ('run', 1, 1, :n)", n=named)
     await age(store.database)
     assert (await engines.client.prune(older_than=0))["blobs"] > 0
     assert await digests(store.database) == await store.trees.reachable(kept) | logs

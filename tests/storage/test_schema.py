@@ -22,7 +22,8 @@ CATALOG = [
 
 
 async def catalog(database):
-    return {tuple(row) for query in CATALOG for row in await sql(database, query) if row[0] != "alembic_version"}
+    others = ("alembic_version", "records", "nodes", "edges")  # the last three are views
+    return {tuple(row) for query in CATALOG for row in await sql(database, query) if row[0] not in others}
 
 
 async def test_the_migrations_produce_exactly_the_declared_schema(database, new_database):

@@ -5,7 +5,6 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
-_RECORD = 'run_id text COLLATE "C", id text COLLATE "C", seq bigint NOT NULL, data jsonb'
 _NOW = "timestamptz NOT NULL DEFAULT now()"
 
 _STATEMENTS = [
@@ -26,22 +25,25 @@ _STATEMENTS = [
     "CREATE INDEX runs_by_status ON runs (status, created_at)",
     """CREATE TABLE tasks (
         run_id text COLLATE "C" PRIMARY KEY, goal text NOT NULL, setup jsonb NOT NULL, task text NOT NULL)""",
-    f"CREATE TABLE definitions ({_RECORD}, revision integer NOT NULL, PRIMARY KEY (run_id, seq, id))",
-    """CREATE TABLE edges (
-        run_id text COLLATE "C", node text COLLATE "C", seq bigint, position integer, parent text COLLATE "C" NOT NULL,
-        PRIMARY KEY (run_id, seq, node, position))""",
-    f"""CREATE TABLE nodes (
-        {_RECORD}, state text, PRIMARY KEY (run_id, id),
-        CONSTRAINT nodes_state_known
-            CHECK (state IN ('pending', 'ready', 'executing', 'verified', 'failed', 'invalidated', 'skipped')))""",
-    "CREATE INDEX nodes_by_change ON nodes (run_id, seq)",
-    f"CREATE TABLE escalations ({_RECORD}, open boolean, PRIMARY KEY (run_id, id))",
+    """CREATE TABLE commits (
+        run_id text COLLATE "C", seq bigint, revision integer NOT NULL, records text NOT NULL,
+        PRIMARY KEY (run_id, seq))""",
+    """CREATE VIEW records AS
+        SELECT DISTINCT ON (run_id, kind.key, record.key)
+            run_id, kind.key AS kind, record.key AS id, record.value AS data
+        FROM commits, jsonb_each(records::jsonb) kind, jsonb_each(kind.value) record
+        ORDER BY run_id, kind.key, record.key, seq DESC""",
+    """CREATE VIEW nodes AS
+        SELECT run_id, id, coalesce(data ->> 'state', 'pending') AS state, data FROM records
+        WHERE kind = 'nodes' AND data <> 'null'""",
+    """CREATE VIEW edges AS
+        SELECT run_id, id AS node, parent FROM records, jsonb_array_elements_text(data -> 'needs') parent
+        WHERE kind = 'definitions'""",
+    """CREATE TABLE escalations (
+        run_id text COLLATE "C", id text COLLATE "C", seq bigint NOT NULL, data jsonb NOT NULL, open boolean NOT NULL,
+        PRIMARY KEY (run_id, id))""",
     "CREATE INDEX escalations_by_id ON escalations (id)",
     "CREATE INDEX escalations_open ON escalations (run_id) WHERE open",
-    *(
-        f"CREATE TABLE {name} ({_RECORD}, PRIMARY KEY (run_id, id))"
-        for name in ("effects", "quarantine", "revisions", "messages", "candidates", "calls")
-    ),
     """CREATE TABLE events (
         run_id text COLLATE "C", seq bigint, kind text NOT NULL, node text COLLATE "C", body text NOT NULL,
         hash text NOT NULL, PRIMARY KEY (run_id, seq))""",
