@@ -3,7 +3,11 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-WITH_TORCH := .venv/.with-torch
+WITH_# As pip does. Where Python may not write bytecode as it goes, every start would otherwise compile every import.
+export UV_COMPILE_BYTECODE := 1
+TORCH := .venv/.with-torch
+# As pip does. Where Python may not write bytecode as it goes, every start would otherwise compile every import.
+export UV_COMPILE_BYTECODE := 1
 TORCH := torch==2.13.0
 # The tests' build of torch cannot use a GPU, so where there is one the verifiers' benchmarks have their own.
 TORCH_PYTHON ?= $(if $(shell command -v nvidia-smi),.venv/cuda/bin/python,$(BIN)/python)
@@ -78,6 +82,7 @@ bench-engine: $(INSTALLED) .venv/peers/.installed
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/python -m compileall -q replan
 	touch $@
 
 $(BIN)/uv:

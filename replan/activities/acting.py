@@ -97,7 +97,9 @@ async def act(step: Step, node: Node, scene: Scene) -> Acted:
     """Run a node's action on its view. What a model wrote is then held to what it may change."""
     work, trees, view = step.work, step.bench.store.trees, scene.tree
     sees_private = node.sees_private and work.author != "model"
-    seen = await (step.without_sealed(view) if sees_private else step.without_private(view))
+    seen = view
+    if work.task.sealed or work.task.private:
+        seen = await (step.without_sealed(view) if sees_private else step.without_private(view))
     acted = await _perform(step, node, scene if seen is view else replace(scene, tree=seen))
     if acted.finding.problem:
         return acted

@@ -6,39 +6,31 @@ or is offered again until it reaches the worker that has it. A lane is stopped o
 """
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
-import msgspec
 import structlog
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from replan.activities import submitting
-from replan.activities.admission import admit
 from replan.activities.context import Bench
 from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Elsewhere, Lane
-from replan.activities.notary import Notary, Sighting, sight
+from replan.activities.opening import open_run
+from replan.activities.reporting import Reporter
 from replan.activities.search_buying import Purchase
-from replan.plans import lanes, loading, waits
+from replan.plans import waits
 from replan.plans.errors import Fault, Refused
-from replan.plans.records import ENDED, Json
-from replan.plans.run import Run
 from replan.plans.search_calls import Order
-from replan.plans.summary import summarize
-from replan.plans.text import canonical
-from replan.plans.values import bind_params
 from replan.runtime import messages, telemetry
 from replan.runtime.identity import this_process
-from replan.runtime.messages import Head, Progress
-from replan.storage import outbox, queries, workers
+from replan.runtime.messages import NODES, Head, Progress
+from replan.storage import queries, workers
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -46,18 +38,7 @@ log = structlog.get_logger()
 BEAT = 0.5
 _OFFER_AGAIN = timedelta(seconds=0.5)
 _SLOT_SECONDS = 2
-_MAX_RESULT = 1 << 20
-_REMEMBERED_RUNS = 10_000
-
-
-def _result(run: Run) -> Json:
-    """The summary, less its longest lists where Temporal would not take it whole."""
-    summary = summarize(run, nodes=len(run.nodes) < 10_000)
-    for key in ("nodes", "quarantine", "escalations", "revisions", "model_written", "skipped", "effects", "goal"):
-        if len(canonical(summary)) <= _MAX_RESULT:
-            break
-        summary.pop(key, None)
-    return summary
+_FIRST_LANE_SECONDS = 1
 
 
 def _run_id() -> str:
@@ -71,39 +52,43 @@ class Activities:
         """`slots` is by task queue. Temporal counts them too, but not for a lane that has outlived its activity."""
         self._slots = {queue: asyncio.Semaphore(count) for queue, count in slots.items()}
         self.delivery = Delivery(bench.store, temporal)
-        self._notary = Notary(bench.store)
+        self._reporter = Reporter(bench.store)
         self._bench, self._store, self._worker = bench, bench.store, this_process()
         self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
         self._purchases: dict[Order, tuple[Purchase, asyncio.Task[bool]]] = {}
-        self._reported: dict[str, int] = {}  # run to the highest ticket that a reply of this worker has covered
         self._errands: set[asyncio.Task[Any]] = set()
         self._has_lanes = asyncio.Event()
+
+    @activity.defn(name=messages.BEGIN)
+    async def begin(self, task: RawValue, scheduled_at: str | None, trace: str | None, head: Head | None) -> Progress:
+        """A workflow's first activity, which is local: `open` or `sync`, and then a lone lane of quick nodes.
+
+        A small plan so ends in one workflow task. A lane that takes longer goes on, and an activity attaches to it.
+        """
+        id, data = _run_id(), task.payload.data
+        opening = open_run(self._store, id, data, scheduled_at, trace, briefly=True) if data else None
+        return await self._attend(self._begin(id, opening, head))
 
     @activity.defn(name=messages.OPEN)
     async def open(self, task: RawValue, scheduled_at: str | None, trace: str | None, _: Head | None) -> Progress:
         """Take a task from a Temporal client. Any head in its memo is only that client's word."""
-        return await self._attend(self._open(_run_id(), task.payload.data, scheduled_at, trace))
+        await self._attend(open_run(self._store, _run_id(), task.payload.data, scheduled_at, trace))
+        return await self._attend(self._reporter.progress(_run_id(), waits.tick, 0, None))
 
     @activity.defn(name=messages.SYNC)
     async def sync(self, after: int, head: Head | None) -> Progress:
-        return await self._attend(self._guarded(self._progress(_run_id(), waits.tick, after, head)))
+        return await self._reply(self._reporter.progress(_run_id(), waits.tick, after, head))
 
     @activity.defn(name=messages.ABANDON)
     async def abandon(self, after: int, head: Head | None) -> Progress:
-        return await self._attend(self._guarded(self._progress(_run_id(), abandon, after, head)))
+        return await self._reply(self._reporter.progress(_run_id(), abandon, after, head))
 
     @activity.defn(name=messages.LANE)
     async def lane(self, ticket: int, head: Head | None) -> Progress:
-        id = _run_id()
-        if (id, ticket) not in self._lanes:
-            lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
-            task = self._errand(self._run_lane(lane, self._slots[activity.info().task_queue], head))
-            task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
-            self._lanes[id, ticket] = lane, task
-            self._has_lanes.set()
-        lane, task = self._lanes[id, ticket]
+        id, queue = _run_id(), activity.info().task_queue
+        lane, task = self._lanes.get((id, ticket)) or self._start_lane(id, ticket, self._slot(queue), head)
         try:
-            return await self._attend(self._guarded(asyncio.shield(task), lane))
+            return await self._reply(asyncio.shield(task), lane)
         except asyncio.CancelledError:
             if (details := activity.cancellation_details()) and details.not_found:
                 self._errand(self.delivery.revive(id))  # the workflow may have been terminated
@@ -127,9 +112,13 @@ class Activities:
     def _at_work(self) -> list[tuple[Lane | Purchase, asyncio.Task[Any]]]:
         return [*self._lanes.values(), *self._purchases.values()]
 
-    async def _guarded(self, work: Awaitable[Progress], lane: Lane | None = None) -> Progress:
+    async def _reply(self, work: Awaitable[Progress], lane: Lane | None = None) -> Progress:
+        progress = await self._attend(work)
+        return await self._attend(self._guarded(progress, lane)) if progress.summary else progress
+
+    async def _guarded(self, progress: Progress, lane: Lane | None = None) -> Progress:
         """Knowing the id of a finished run is not enough to read its summary. One that worked on the run may."""
-        progress, id = await work, _run_id()
+        id = _run_id()
         if progress.summary is None or (lane and lane.has_claim):
             return progress
         if await self.delivery.came_late(id, activity.info().workflow_run_id):
@@ -169,75 +158,58 @@ class Activities:
         task.add_done_callback(forget)
         return task
 
-    async def _open(self, id: str, data: bytes, scheduled_at: str | None, trace: str | None) -> Progress:
-        store, workspace = self._store, None
-        submitting.check_run_id(id)
-        if stored := await self._stored(data):
-            task, params, workspace = (
-                await asyncio.to_thread(loading.parse, stored.task),
-                stored.params,
-                stored.workspace,
-            )
-        else:
-            task = await asyncio.to_thread(loading.load, data, "task")
-            admit(task, store.settings.inline_allow or ["all"])
-            params = bind_params(task, {}, text=False)
-        if not await submitting.is_submitted(store, id, task, params):
-            # A stored task came through the database, so its author is no remote submitter.
-            roots = None if stored else store.settings.workspace_roots
-            workspace = workspace or await submitting.take_in(store, task, base=None, roots=roots)
-            origin = {"by": "schedule" if scheduled_at else "temporal", "trace": trace, "scheduled_at": scheduled_at}
-            position = await submitting.submit(store, id, task, params, workspace, **origin)
-            await outbox.acknowledge(store.database, id, position)
-        return await self._progress(id, waits.tick, 0, None)
-
-    async def _stored(self, data: bytes) -> submitting.Stored | None:
+    async def _begin(self, id: str, opening: Awaitable[None] | None, head: Head | None) -> Progress:
+        if opening:
+            await opening
+        first = await self._reporter.progress(id, waits.tick, 0, None if opening else head)
+        if not first.quick or NODES in self._store.settings.rates or (id, first.lanes[0][0]) in self._lanes:
+            return first if opening else await self._guarded(first)
+        over, head = asyncio.Event(), first.vouched or head
+        lane, task = self._start_lane(id, first.lanes[0][0], nullcontext(), head)
+        tell, lane.on_news = lane.on_news, over.set
+        task.add_done_callback(lambda _: over.set())
         try:
-            reference = msgspec.json.decode(data, type=dict[str, str]) if len(data) < 200 else {}
-        except msgspec.DecodeError:
-            return None
-        return await submitting.load_stored(self._store, reference["stored"]) if list(reference) == ["stored"] else None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FIRST_LANE_SECONDS):
+                    await over.wait()
+        finally:
+            lane.on_news = tell
+        if task.done() and (ended := task.result()).summary:
+            return ended if opening else await self._guarded(ended, lane)
+        return await self._reporter.progress(id, waits.tick, 0, head)
 
-    async def _run_lane(self, lane: Lane, slot: asyncio.Semaphore, head: Head | None) -> Progress:
+    def _start_lane(
+        self, id: str, ticket: int, slot: AbstractAsyncContextManager[None], head: Head | None
+    ) -> tuple[Lane, asyncio.Task[Progress]]:
+        lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
+        task = self._errand(self._run_lane(lane, slot, head))
+        task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
+        self._lanes[id, ticket] = lane, task
+        self._has_lanes.set()
+        return lane, task
+
+    @asynccontextmanager
+    async def _slot(self, queue: str) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(_SLOT_SECONDS):
-                await slot.acquire()
+                await self._slots[queue].acquire()
         except TimeoutError:
             raise Elsewhere("This worker's slots are all taken.") from None
         try:
-            await lane.work()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        except asyncio.CancelledError:
-            await self._store.journal.apply(lane.run, lane.leave, wake=True)
-            raise
+            yield
         finally:
-            slot.release()
-        return await self._progress(lane.run, lane.leave, None, head)
+            self._slots[queue].release()
 
-    async def _progress(self, id: str, rule: Callable[[Run], object], after: int | None, head: Head | None) -> Progress:
-        def describe(run: Run) -> Progress:
-            issued, reported = run.header.issued, self._reported.pop(id, 0)
-            since = min(reported, issued) if after is None else after
-            if run.header.status in ENDED:
-                return Progress(run.seq, run.head, since, issued, [], summary=_result(run))
-            self._reported[id] = issued
-            if len(self._reported) > _REMEMBERED_RUNS:
-                del self._reported[next(iter(self._reported))]
-            new = [(t, lanes.queue_of(run, t), lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
-            return Progress(run.seq, run.head, since, issued, new, lanes.wake_at(run))
-
-        def look(run: Run) -> tuple[Progress, Sighting]:
-            return describe(run), sight(run)
-
-        began = time.time()
-        progress, seen = await self._store.journal.apply_then(id, rule, look)
-        progress.vouched, progress.rests = await self._notary.vouch(seen, head), seen.rests
-        if telemetry.exporters and after is not None:  # a lane has a span of its own
-            name, parent = activity.info().activity_type, telemetry.parent_of(id, seen.setup)
-            with telemetry.span(name, {"replan.run": id, "replan.status": seen.status}, parent=parent, began=began):
-                pass  # only now is the run's trace known
-        return progress
+    async def _run_lane(self, lane: Lane, slot: AbstractAsyncContextManager[None], head: Head | None) -> Progress:
+        async with slot:
+            try:
+                await lane.work()
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+            except asyncio.CancelledError:
+                await self._store.journal.apply(lane.run, lane.leave, wake=True)
+                raise
+        return await self._reporter.progress(lane.run, lane.leave, None, head)
 
     async def keep_watch(self) -> None:
         """While there are lanes: say that this worker lives, and stop the steps that have lost their claim."""

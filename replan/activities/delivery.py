@@ -36,7 +36,12 @@ class Delivery:
         try:
             queue, memo = self._store.settings.task_queue, {messages.HEAD: head} if head else None
             await self._temporal.start_workflow(
-                messages.RUN_TASK, id=id, task_queue=queue, task_timeout=_WORKFLOW_TASK, memo=memo
+                messages.RUN_TASK,
+                id=id,
+                task_queue=queue,
+                task_timeout=_WORKFLOW_TASK,
+                memo=memo,
+                request_eager_start=True,  # a worker that shares this connection gets the first task in the reply
             )
         except WorkflowAlreadyStartedError:
             await self.signal(id)

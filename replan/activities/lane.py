@@ -75,7 +75,8 @@ class Lane:
         self.report: Json = {}
         self.closes_at = math.inf
         self.checked = 0  # the trail position at which its claims were last known to hold
-        self._bench, self._worker, self._on_news = bench, worker, on_news
+        self.on_news = on_news
+        self._bench, self._worker = bench, worker
         self._journal = bench.store.journal
         self._steps: dict[Claim, asyncio.Task[None]] = {}
         self._group = asyncio.TaskGroup()
@@ -160,7 +161,7 @@ class Lane:
             self._begin(following)
             if self._steps and news != self._news:
                 self._news = news
-                self._on_news()
+                self.on_news()
 
     async def _observed(self, work: Assignment, is_quick: bool) -> _Ended | None:
         id, step, began = work.node.id, work.record.step, time.monotonic()
@@ -192,9 +193,10 @@ class Lane:
             return None
 
     async def _outcome(self, work: Assignment) -> Outcome | None:
-        tools = [action.tool for action in (work.node, work.node.undo) if action and action.tool]
-        if work.node.outside and not all(map(self._bench.runner.toolbox.ends_with_call, tools)):
-            self._unended.add(work.node.id)
+        if work.node.outside:
+            tools = [action.tool for action in (work.node, work.node.undo) if action and action.tool]
+            if not all(map(self._bench.runner.toolbox.ends_with_call, tools)):
+                self._unended.add(work.node.id)
         try:
             return await _STEPS[work.record.step](Step(self._bench, work, self.report))
         except Stale:

@@ -20,6 +20,7 @@ from replan.plans.records import Json, Setup
 from replan.plans.run import Run
 from replan.plans.task import MAX_TASK_BYTES, Git, Task
 from replan.plans.text import canonical, storable
+from replan.plans.validation import TOO_LARGE
 from replan.runtime import telemetry
 from replan.sandbox import git
 from replan.sandbox.snapshot import inside, snapshot
@@ -79,7 +80,7 @@ async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequenc
 def checked_text(store: Store, plain: Json, params: Json) -> str:
     text = canonical(plain)
     if len(text) > MAX_TASK_BYTES:
-        raise Refused(f"The task is larger than {MAX_TASK_BYTES >> 20} MB, which is the limit.")
+        raise Refused(f"task: {TOO_LARGE}")
     if store.mask.found(text) or store.mask.found(canonical(params)):
         raise Refused("The task or its parameters hold a secret's value, which would be stored. Name it in `secrets`.")
     return text.decode()
@@ -107,7 +108,7 @@ async def draft(
     catalog = await workers.tool_catalog(store.database, set(submission.tools_named(task)))
     setup = Setup(
         {key: value for key, value in plain.items() if key != "nodes"},
-        submission.task_digest(plain, params),
+        submission.task_digest(msgspec.Raw(text), params),
         workspace.tree,
         params,
         submission.tools_of(task, catalog),
@@ -115,7 +116,7 @@ async def draft(
         workspace.commit,
         **origin,
     )
-    arguments = (id, task, setup, catalog, time.time())
+    arguments = (id, task, setup, catalog, time.time(), plain.get("nodes", ()))
     if len(task.nodes) > _BIG_PLAN:  # a worker's heartbeats must go on meanwhile
         return await asyncio.to_thread(submission.create, *arguments), text
     return submission.create(*arguments), text

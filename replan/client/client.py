@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from replan.activities.store import Store
 from replan.client.auditing import Auditing
@@ -14,28 +14,59 @@ from replan.client.steering import Steering
 from replan.client.submitting import Submitting
 from replan.client.tasks import TaskSource
 from replan.client.tokens import Tokens
+from replan.plans.errors import Refused
 from replan.plans.records import Json
 from replan.runtime.settings import Settings, load_settings
+from replan.stack import programs
 from replan.stack.stack import Stack
+
+Worker = bool | Literal["here"]
 
 
 class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Replaying, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
+    _worker: tuple[asyncio.Event, asyncio.Task[None]] | None = None
+
     @classmethod
-    async def connect(cls, settings: Settings | None = None, *, worker: bool = True) -> Self:
+    async def connect(cls, settings: Settings | None = None, *, worker: Worker = True) -> Self:
         """Connect, starting whatever part of the embedded stack is not running.
 
         With `worker=False` no worker is started, and a running one is left as it is whatever the settings say.
+        With `worker="here"` one runs in this event loop until the client is closed.
         """
-        return cls(await Store.open(await asyncio.to_thread(Stack(settings or load_settings()).up, worker)))
+        if worker not in (True, False, "here"):
+            raise Refused(f'`worker` is {worker!r}. Give True, False or "here".')
+        settings = await asyncio.to_thread(Stack(settings or load_settings()).up, worker is True)
+        return await cls._with_worker(settings) if worker == "here" else cls(await Store.open(settings))
+
+    @classmethod
+    async def _with_worker(cls, settings: Settings) -> Self:
+        from replan.worker.worker import PATIENCE, serve_with
+
+        client, stop, ready = cls(await Store.open(settings, patience=PATIENCE)), asyncio.Event(), asyncio.Event()
+        try:
+            shared = client.store, await client.temporal(), await asyncio.to_thread(programs.bwrap, settings)
+            serving = asyncio.create_task(serve_with(*shared, stop, ready.set))
+            serving.add_done_callback(lambda _: ready.set())
+            client._worker = stop, serving
+            await ready.wait()
+            if serving.done():
+                serving.result()
+        except BaseException:
+            await client.close()
+            raise
+        return client
 
     async def run(self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None) -> Json:
         """Submit a task, and give its summary once the run has ended or waits for an operator."""
         return await self._at_rest(await self.submit(task, id=id, params=params))
 
     async def close(self) -> None:
-        """Runs go on without it."""
+        """Runs go on without it, as long as there is a worker."""
+        if self._worker:
+            self._worker[0].set()
+            await asyncio.wait([self._worker[1]])
         await self.store.close()
 
     async def __aenter__(self) -> Self:

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from replan.client.client import Client
+from replan.client.client import Client, Worker
 from replan.client.looking import Update
 from replan.runtime.settings import Settings
 
@@ -29,7 +29,7 @@ def _blocking(
 class SyncClient:
     """`Client`, run on a thread of its own. It may be shared between threads."""
 
-    def __init__(self, settings: Settings | None = None, *, worker: bool = True) -> None:
+    def __init__(self, settings: Settings | None = None, *, worker: Worker = True) -> None:
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
             self._client = self._wait(partial(Client.connect, settings, worker=worker))

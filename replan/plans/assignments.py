@@ -13,7 +13,7 @@ from replan.plans.run import Run
 from replan.plans.task import Allow, Node, Task
 
 
-class Assignment(Struct, frozen=True):
+class Assignment(Struct, frozen=True, gc=False):
     run: str
     claim: Claim
     setup: Setup

@@ -96,11 +96,11 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
 
 def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
     record, node, author = run.nodes[id], run.node(id), run.author(id)
-    layers = layers_under(run, delta.writes)
+    layers = layers_under(run, delta.writes) if delta.writes else {}
     try:
         if layers and (clash := conflict(run, id, layers)):
             raise Refused(clash)
-        copies = expansion.drafts(run, id, delta.outputs)
+        copies = expansion.drafts(run, id, delta.outputs) if id in run.loops else {}
     except Refused as refusal:
         return _failed(run, id, Failure("postcondition", str(refusal), action=node.action, log=delta.log))
     run.emit(

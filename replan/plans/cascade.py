@@ -35,6 +35,9 @@ def inputs(run: Run, id: str, node: Node | None = None) -> Json:
 
 def parents(run: Run, id: str) -> list[str]:
     """The nearest verified ancestors, whose trees make up a node's view."""
+    needs = run.definitions[id].needs
+    if (verified := tuple([node for node in needs if run.nodes[node].state == "verified"])) == needs:
+        return list(verified)
 
     def above(node: str) -> Iterable[str]:
         record = run.nodes[node]
@@ -67,14 +70,16 @@ def unlock(run: Run, candidates: Iterable[str]) -> None:
             _skip_with_bridges(run, id, f"It takes {lacking[0]}, which was skipped.")
             queue.extend(run.children[id])
             continue
-        above = [run.nodes[parent] for parent in parents(run, id)]
+        tainted, effects = False, 0
+        for parent in map(run.nodes.__getitem__, parents(run, id)):
+            tainted, effects = tainted or parent.tainted, max(effects, parent.effects)
         run.move(
             id,
             "unlock",
             step="run",
             quick=is_quick(run, id),
-            tainted=any(parent.tainted for parent in above),
-            effects=max((parent.effects for parent in above), default=0),
+            tainted=tainted,
+            effects=effects,
             view=None,
             delta=None,
             pinned=None,

@@ -16,7 +16,7 @@ IDLE: dict[str, Any] = {"step": None, "ticket": 0, "take": 0, "worker": None, "v
 """The fields of a node that no worker has, or is to have."""
 
 
-class Claim(Struct, frozen=True):
+class Claim(Struct, frozen=True, gc=False):
     node: str
     ticket: int
     take: int

@@ -8,7 +8,7 @@ WORKSPACE, HOME, PREFIX = "workspace", "home", "prefix"
 """The three top folders of every tree. A path in a tree starts with one of them, as in `workspace/src/a.py`."""
 
 
-class Tree(Struct, frozen=True, array_like=True):
+class Tree(Struct, frozen=True, array_like=True, gc=False):
     """A whole view. Equal digests mean equal paths, content, modes and links; the address also covers times."""
 
     address: str

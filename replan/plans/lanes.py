@@ -34,6 +34,14 @@ def queue_of(run: Run, ticket: int) -> str:
     return NODES if record.step == "run" and record.quick else run.planned(id).queue or NODES
 
 
+def is_all_quick(run: Run) -> bool:
+    """Whether the only ticket is one of quick nodes, which no worker has taken."""
+    if len(run.tickets) != 1:
+        return False
+    record = run.nodes[next(iter(*run.tickets.values()))]
+    return record.step == "run" and record.quick and not record.worker
+
+
 def label(run: Run, ticket: int) -> str:
     nodes = run.tickets[ticket]
     first = next(iter(nodes))

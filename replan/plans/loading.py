@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from replan.plans.documents import Item, Unreadable, read
 from replan.plans.errors import Refused
-from replan.plans.problems import Location, from_pydantic, refuse
+from replan.plans.problems import Location, Problem, from_pydantic, refuse
 from replan.plans.task import MAX_NODES, MAX_TASK_BYTES, Task
 from replan.plans.text import printable
 from replan.plans.validation import TOO_LARGE, TOO_MANY_NODES, problems
@@ -63,7 +63,8 @@ def _task(value: object, place: Callable[[Location], str]) -> Task:
     except ValidationError as error:
         found = from_pydantic(error, Task, value)
     else:
-        found = problems(task)
+        is_large = len(task.model_dump_json(exclude_defaults=True).encode()) > MAX_TASK_BYTES  # aliases expand
+        found = iter([Problem((), TOO_LARGE)]) if is_large else problems(task)
     refuse(found, place)
     return task
 

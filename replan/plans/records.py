@@ -31,8 +31,8 @@ Reason = Literal[
 ]
 
 
-class Record(Struct, frozen=True, omit_defaults=True):
-    pass
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Plain data, which is in no cycle, so the collector need not walk it."""
 
 
 class ToolSpec(Record, frozen=True):

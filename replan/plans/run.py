@@ -161,8 +161,9 @@ class Run:
     def descendants(self, id: str) -> Iterator[str]:
         return walk(id, self.children.__getitem__)
 
-    def add(self, node: Node, **fields: Any) -> None:
-        spec = node.plain()
+    def add(self, node: Node, plain: Json | None = None, **fields: Any) -> None:
+        """`plain` is `node.plain()`, if the caller has that already."""
+        spec = dict(plain or node.plain())
         del spec["id"]
         self.definitions.put(node.id, Definition(self.positions + 1, spec, tuple(spec.pop("needs", ())), **fields))
         self._parsed[node.id] = node
@@ -179,7 +180,8 @@ class Run:
         self.nodes.put(id, replace(self.nodes[id], **fields))
 
     def move(self, id: str, move: Move, **fields: Any) -> None:
-        self.set(id, state=lifecycle.after(self.nodes[id].state, move), **fields)
+        record = self.nodes[id]
+        self.nodes.put(id, replace(record, state=lifecycle.after(record.state, move), **fields))
 
     def update(self, **fields: Any) -> None:
         self.header = replace(self.header, **fields)
@@ -187,7 +189,8 @@ class Run:
     def emit(self, kind: str, node: str | None = None, /, **data: Any) -> None:
         self.seq += 1
         facts: Json = {key: value for key, value in data.items() if value is not None}
-        body = canonical({**facts, "seq": self.seq, "at": self.now, "kind": kind, "node": node}).decode()
+        facts.update(seq=self.seq, at=self.now, kind=kind, node=node)
+        body = canonical(facts).decode()
         self.head = link(self.head, body)
         self.events.append(Event(self.seq, kind, node, body, self.head))
 
@@ -233,18 +236,25 @@ class Run:
                 for child in self.children[id]:
                     self.unmet[child] += unmet
                     self.blocked[child] += blocked
-        if old.delta or new.delta:
+        if (old.delta and old.delta.writes) or (new.delta and new.delta.writes):
             self._index_writes(id, old, new)
-        if (was := _queue_of(old)) != (now := _queue_of(new)):
-            _file(self.due, id, was, now)
-        if old.ticket != new.ticket:
-            _file(self.tickets, id, old.ticket, new.ticket)
+        if old.step or new.step or old.ticket or new.ticket:
+            self._index_step(id, old, new)
         if old.event != new.event:
             _file(self.listeners, id, old.event, new.event)
-        _mark(self.running, id, new.ticket and new.step == "run")
-        _mark(self.undoing, id, new.step == "undo")
-        self.timers.rank(id, new.until)
-        _mark(self.revoked, id, new.revoked)
+        if old.until != new.until:
+            self.timers.rank(id, new.until)
+        if old.revoked != new.revoked:
+            _mark(self.revoked, id, new.revoked)
+
+    def _index_step(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
+        if (was := _queue_of(old)) != (now := _queue_of(new)):
+            _file(self.due, id, was, now)
+        if old.ticket != new.ticket or old.step != new.step:
+            if old.ticket != new.ticket:
+                _file(self.tickets, id, old.ticket, new.ticket)
+            _mark(self.running, id, new.ticket and new.step == "run")
+            _mark(self.undoing, id, new.step == "undo")
 
     def _index_writes(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
         if old.state == "verified" and old.delta:

@@ -1,7 +1,9 @@
 """Turning a valid task into a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from replan.plans import binding, expansion
@@ -12,7 +14,8 @@ from replan.plans.task import ACCEPT, INVARIANTS, Node, Task
 from replan.plans.text import digest
 
 
-def task_digest(plain_task: Json, params: Json) -> str:
+def task_digest(plain_task: Json | Raw, params: Json) -> str:
+    """The task may be given as its canonical JSON."""
     return digest([plain_task, params])
 
 
@@ -31,8 +34,8 @@ def tools_of(task: Task, catalog: binding.Catalog) -> dict[str, ToolSpec]:
     return {tool.name: tool for tool in named}
 
 
-def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: float) -> Run:
-    """A new run with its first nodes ready. Nothing of it is committed yet."""
+def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: float, plain: Sequence[Json] = ()) -> Run:
+    """A new run with its first nodes ready. Nothing of it is committed yet. `plain` has the nodes, as JSON values."""
     if task.nodes and task.writable is None:
         # A run keeps its task without the nodes, and in a task with none a model may change every file.
         setup = replace(setup, task=setup.task | {"writable": []})
@@ -40,10 +43,13 @@ def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: flo
     run.emit("run.submitted", setup=setup)
     needed = {parent for node in task.nodes for parent in node.needs}
     last = [node.id for node in task.nodes if node.id not in needed]
-    gate = [Node(id=INVARIANTS, goal="The invariants hold at the start", ensures=task.invariants)]
+    gate = Node(id=INVARIANTS, goal="The invariants hold at the start", ensures=task.invariants)
     accept = Node(id=ACCEPT, goal=task.goal, needs=last, ensures=task.accept)
-    for node in [*gate * bool(task.invariants), *task.nodes, accept]:
-        run.add(binding.bind(node, catalog))
+    if task.invariants:
+        run.add(binding.bind(gate, catalog))
+    for node, written in zip_longest([*task.nodes, accept], plain):
+        bound = binding.bind(node, catalog)
+        run.add(bound, written if bound is node else None)
     if task.nodes:
         run.set(ACCEPT, planned=True)  # the author has planned the way to it, so a model's plan is not the first
     for node in task.nodes:

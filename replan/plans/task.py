@@ -209,12 +209,24 @@ class Action(Model):
     @property
     def kind(self) -> str | None:
         """The key that says what is done, or None for a goal."""
-        return next((kind for kind in _ACTIONS if self.__dict__.get(kind) is not None), None)
+        values = self.__dict__
+        for kind in _ACTIONS:
+            if values.get(kind) is not None:
+                return kind
+        return None
 
     @property
     def action(self) -> dict[str, Any] | None:
         """Just the action's keys, as in a task file."""
-        return self.model_dump(mode="json", include=_ACTION_FIELDS, exclude_defaults=True) or None
+        kind, values = self.kind, self.__dict__
+        if kind is None:
+            return None
+        action = {kind: values[kind].plain() if isinstance(values[kind], Event) else values[kind]}
+        if kind == "write":
+            action["text"] = self.text
+        if self.with_:
+            action["with"] = self.with_
+        return action
 
 
 class NodeBudget(Model):

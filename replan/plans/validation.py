@@ -70,8 +70,6 @@ def source(reference: str) -> tuple[str, str]:
 def problems(task: Task) -> Iterator[Problem]:
     if sum(max(len(node.for_each), 1) if isinstance(node.for_each, list) else 1 for node in task.nodes) > MAX_NODES:
         yield Problem(("nodes",), TOO_MANY_NODES)
-    elif len(task.model_dump_json(exclude_defaults=True).encode()) > MAX_TASK_BYTES:
-        yield Problem((), TOO_LARGE)
     else:
         yield from _of_task(task)
         for index, node in enumerate(task.nodes):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 RUN_TASK, WAKE = "RunTask", "wake"
-OPEN, SYNC, LANE, ABANDON = "open", "sync", "lane", "abandon"
+BEGIN, OPEN, SYNC, LANE, ABANDON = "begin", "open", "sync", "lane", "abandon"
 HEAD = "replan.head"  # a key of the workflow's memo
 NODES, CONTROL = "nodes", "control"
 BUY_REPLY, CALL = "BuyReply", "call"
@@ -38,3 +38,4 @@ class Progress:
     summary: dict[str, Any] | None = None  # once the run has ended
     vouched: Head | None = None  # None if the trail does not continue Temporal's head
     rests: bool = False  # the run has ended or waits, so its head goes into the memo
+    quick: bool = False  # all that is to be done now is one lane of quick nodes, which no worker has taken

@@ -2,13 +2,38 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
+import msgspec
+from temporalio.api.common.v1 import Payload
 from temporalio.client import Client
+from temporalio.converter import (
+    CompositePayloadConverter,
+    DataConverter,
+    DefaultPayloadConverter,
+    JSONPlainPayloadConverter,
+)
 from temporalio.service import TLSConfig
 
 from replan.plans.errors import Refused, ReplanError
+from replan.plans.text import canonical
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
+
+
+class _Json(JSONPlainPayloadConverter):
+    """The same JSON as the SDK's own converter has, several times as fast."""
+
+    def to_payload(self, value: Any) -> Payload:
+        return Payload(metadata={"encoding": self.encoding.encode()}, data=canonical(value))
+
+    def from_payload(self, payload: Payload, type_hint: type | None = None) -> Any:
+        return msgspec.json.decode(payload.data, type=type_hint or Any)
+
+
+class _Payloads(CompositePayloadConverter):
+    def __init__(self) -> None:
+        super().__init__(*DefaultPayloadConverter.default_encoding_payload_converters[:-1], _Json())
 
 
 async def connect(settings: Settings) -> Client:
@@ -19,6 +44,7 @@ async def connect(settings: Settings) -> Client:
             settings.temporal_address,
             namespace=settings.temporal_namespace,
             api_key=settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None,
+            data_converter=DataConverter(_Payloads),
             tls=_tls(settings),
             connect_timeout=timedelta(seconds=10),
         )

@@ -15,6 +15,9 @@ _STARTS = 3
 _PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"]
 _CONFIGURATION = [
     "history.transferProcessorMaxPollRPS=10000",  # or each hand-off of a task costs 50 ms
+    # Listings then lag by up to a second, and a short workflow is written to them once instead of three times.
+    "history.visibilityProcessorMaxPollRPS=1",
+    "history.visibilityTaskBatchSize=2000",
     "system.enableActivityEagerExecution=true",
     'frontend.httpAllowedHosts=["none.invalid"]',  # the HTTP API has no off switch, and a web page could post to it
 ]

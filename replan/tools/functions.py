@@ -1,7 +1,6 @@
 """Registered Python functions: finding them, describing them and calling them."""
 
 import asyncio
-import copy
 import importlib
 import inspect
 import sys
@@ -23,6 +22,7 @@ from replan.tools.registry import Registration, ToolContext, of_function, of_mod
 from replan.tools.threads import Threads
 
 _CONTEXT = (ToolContext, ToolContext | None)
+_decode_context = msgspec.json.Decoder(ToolContext).decode
 
 
 class FunctionTool:
@@ -133,10 +133,7 @@ def _adapter(name: str, parameters: list[inspect.Parameter]) -> TypeAdapter[Json
 
 def _copy(context: ToolContext) -> ToolContext:
     """The run's own parameters and outputs are not the tool's to change."""
-    params, inputs, secrets, outputs = (
-        copy.deepcopy(dict(values)) for values in (context.params, context.inputs, context.secrets, context.outputs)
-    )
-    return ToolContext(context.run, context.node, context.key, params, inputs, secrets, outputs)
+    return _decode_context(msgspec.json.encode(context))
 
 
 async def _caught(call: Awaitable[Any]) -> tuple[Any, BaseException | None]:

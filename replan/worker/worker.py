@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ from replan.workflows.search_errands import BuyReply, ScoreCandidates
 
 log = structlog.get_logger()
 
-_PATIENCE = 24 * 3600  # a result in hand is worth keeping through a long outage
+PATIENCE = 24 * 3600  # a result in hand is worth keeping through a long outage
 
 
 def _slots(settings: Settings, queue: str) -> int:
@@ -46,7 +47,7 @@ def _slots(settings: Settings, queue: str) -> int:
 def _temporal_worker(settings: Settings, temporal: Client, activities: Activities, queue: str) -> Worker:
     served: list[Callable[..., Any]] = [activities.lane]
     if queue == NODES:
-        served.append(activities.sync)  # a run's first is a local activity
+        served.append(activities.begin)
     if queue == MODELS:
         served.append(activities.call)
     if queue == CONTROL:
@@ -54,6 +55,7 @@ def _temporal_worker(settings: Settings, temporal: Client, activities: Activitie
     return Worker(
         temporal,
         task_queue=task_queue(settings.task_queue, queue),
+        build_id=f"replan-{version('replan')}",  # the default reads every imported module
         activities=served,
         workflows=[RunTask, BuyReply, ScoreCandidates] if queue == NODES else [],
         # The workflow imports only its messages, and recorded histories are replayed in the tests.
@@ -68,10 +70,9 @@ def _temporal_worker(settings: Settings, temporal: Client, activities: Activitie
 
 
 @asynccontextmanager
-async def _bench(settings: Settings, bwrap: Path, temporal: Client) -> AsyncIterator[Bench]:
+async def _bench(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[Bench]:
+    settings = store.settings
     async with AsyncExitStack() as stack:
-        store = await Store.open(settings, patience=_PATIENCE)
-        stack.push_async_callback(store.close)
         paths = settings.sandbox_paths
         sandbox = Sandbox(
             store.trees, bwrap=bwrap, scratch=settings.home / "scratch", paths=paths, hide=settings.hidden
@@ -93,8 +94,19 @@ async def serve(
     settings: Settings, bwrap: Path, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None
 ) -> None:
     """Work until `stop` is set, then drain."""
-    temporal = await connect(settings)
-    async with _bench(settings, bwrap, temporal) as bench:
+    temporal, store = await connect(settings), await Store.open(settings, patience=PATIENCE)
+    try:
+        await serve_with(store, temporal, bwrap, stop, on_ready)
+    finally:
+        await store.close()
+
+
+async def serve_with(
+    store: Store, temporal: Client, bwrap: Path, stop: asyncio.Event, on_ready: Callable[[], object]
+) -> None:
+    """`serve`, on connections that a client in this process may share."""
+    settings = store.settings
+    async with _bench(store, bwrap, temporal) as bench:
         queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
         slots = {task_queue(settings.task_queue, queue): _slots(settings, queue) for queue in queues}
         activities = Activities(bench, temporal, slots)

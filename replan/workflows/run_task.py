@@ -46,10 +46,7 @@ class RunTask:
     @workflow.run
     async def run(self, task: RawValue = _NO_TASK) -> dict[str, Any]:
         """With no task, the run is in Postgres already, under the workflow's id."""
-        if not task.payload.data:
-            self._sync = self._sync_here()
-        else:
-            self._sync = self._start(messages.OPEN, messages.CONTROL, task, _scheduled_at(), _traceparent())
+        self._sync = self._begin(task, _scheduled_at(), _traceparent())
         cancelled = False
         while True:
             try:
@@ -117,21 +114,23 @@ class RunTask:
         handle.add_done_callback(lambda _: self._replies.append(handle))
         return handle
 
-    def _sync_here(self) -> workflow.ActivityHandle[Progress]:
-        """The first `sync` is local, which saves a round through the server. If it fails, an ordinary one follows."""
+    def _begin(self, task: RawValue, *origin: str | None) -> workflow.ActivityHandle[Progress]:
+        """A local activity saves the rounds through the server. If it fails, an ordinary one does its work."""
         handle: workflow.ActivityHandle[Progress] = workflow.start_local_activity(
-            messages.SYNC,
-            args=[0, self._head],
+            messages.BEGIN,
+            args=[task, *origin, self._head],
             result_type=Progress,
-            start_to_close_timeout=timedelta(seconds=2),
+            start_to_close_timeout=timedelta(seconds=3),
             retry_policy=RetryPolicy(maximum_attempts=1),
         )
 
         def done(_: object) -> None:
-            if handle.cancelled() or handle.exception():
-                self._sync, self._must_sync = None, True
-            else:
+            if not (handle.cancelled() or handle.exception()):
                 self._replies.append(handle)
+            elif task.payload.data:
+                self._sync = self._start(messages.OPEN, messages.CONTROL, task, *origin)
+            else:
+                self._sync, self._must_sync = None, True
 
         handle.add_done_callback(done)
         return handle

@@ -61,7 +61,7 @@ async def test_a_mended_run_is_one_connected_trace_with_no_secret_and_no_text(co
     assert path(named["chat scripted"]) == ["submit", "lane", "ask copy", "chat scripted"]
     assert path(named["check run"]) == ["submit", "lane", "run copy", "check run"]
     assert path(named["run accept"]) == ["submit", "lane", "run accept"]
-    assert {"sync", "run", "run title"} <= named.keys()
+    assert {"begin", "run", "run title"} <= named.keys()
     call = values(named["chat scripted"].attributes)
     assert (call["gen_ai.operation.name"], call["gen_ai.request.model"]) == ("chat", "scripted")
     assert call["gen_ai.usage.output_tokens"] == summary["spent"]["output_tokens"]

@@ -1,0 +1,44 @@
+"""Storing the run of a task that a Temporal client has sent, inline or by reference."""
+
+import asyncio
+
+import msgspec
+
+from replan.activities import submitting
+from replan.activities.admission import admit
+from replan.activities.lane import Elsewhere
+from replan.activities.store import Store
+from replan.plans import loading
+from replan.plans.values import bind_params
+from replan.storage import outbox
+
+
+async def _stored(store: Store, data: bytes) -> submitting.Stored | None:
+    try:
+        reference = msgspec.json.decode(data, type=dict[str, str]) if len(data) < 200 else {}
+    except msgspec.DecodeError:
+        return None
+    return await submitting.load_stored(store, reference["stored"]) if list(reference) == ["stored"] else None
+
+
+async def open_run(
+    store: Store, id: str, data: bytes, scheduled_at: str | None, trace: str | None, *, briefly: bool = False
+) -> None:
+    """With `briefly`, a task whose workspace has yet to be taken in is left to a caller who has more time."""
+    submitting.check_run_id(id)
+    if stored := await _stored(store, data):
+        task, params, workspace = await asyncio.to_thread(loading.parse, stored.task), stored.params, stored.workspace
+    else:
+        task, workspace = await asyncio.to_thread(loading.load, data, "task"), None
+        admit(task, store.settings.inline_allow or ["all"])
+        params = bind_params(task, {}, text=False)
+    if await submitting.is_submitted(store, id, task, params):
+        return
+    if briefly and task.workspace and not workspace:
+        raise Elsewhere("Its workspace has to be taken in first.")
+    # A stored task came through the database, so its author is no remote submitter.
+    roots = None if stored else store.settings.workspace_roots
+    workspace = workspace or await submitting.take_in(store, task, base=None, roots=roots)
+    origin = {"by": "schedule" if scheduled_at else "temporal", "trace": trace, "scheduled_at": scheduled_at}
+    position = await submitting.submit(store, id, task, params, workspace, **origin)
+    await outbox.acknowledge(store.database, id, position)
