@@ -1,6 +1,8 @@
 """The engine's overhead beside LangGraph's and DBOS's, in turn on one Postgres with fsync on. The last line is JSON.
 
-Replan is timed through its public client, from a `Task` to its summary, with the worker in a process of its own.
+Replan is timed through its public client, from a `Task` to its summary, with validation and the trail included.
+The peers run their steps in the caller's process, and so does Replan for the ratios at the top of the JSON. Those under
+`apart` are with the worker in a process of its own.
 """
 
 import argparse
@@ -13,9 +15,11 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import sqlalchemy as sa
+import structlog
 import uvloop
 
 from benchmarks import rig
+from benchmarks.peers.on_temporal import empty_workflows
 from benchmarks.workloads import WORKLOADS, Step, Workload, critical_path, median_seconds
 from replan import Client, Node, Task
 
@@ -72,27 +76,44 @@ def real_graphs(path, scale):
         yield graph["name"], Workload(steps, repeats=1)
 
 
+async def time_workloads(client, form, kind, names):
+    seconds = {}
+    for name in names:
+        workload = WORKLOADS[name] if kind == "quick" else WORKLOADS[name]._replace(repeats=3)
+        seconds[name] = await time_replan(client, workload, kind)
+        say(f"replan, {kind} nodes, worker {form}", name, seconds[name])
+        await asyncio.sleep(2)  # workflows close after their runs have ended, and must not slow what follows
+    return seconds
+
+
 async def measure_replan(servers, arguments):
-    settings = servers.settings(tools=["benchmarks.engine_tools"])
+    settings, names, more = servers.settings(tools=["benchmarks.engine_tools"]), arguments.workloads, {}
+    async with await Client.connect(settings, worker="here") as client:
+        before = await client.store.database.value(_BYTES)
+        here = await time_workloads(client, "here", "quick", names)
+        nodes = await client.store.database.value(sa.text("SELECT count(*) FROM nodes"))
+        more["bytes_a_node"] = int((await client.store.database.value(_BYTES) - before) / nodes)
     worker = rig.WorkerProcess(settings, servers.bwrap, servers.folder / "worker")
     servers.stack.callback(worker.kill)
-    results = {}
     async with await Client.connect(settings, worker=False) as client:
         await worker.ready()
-        before = await client.store.database.value(_BYTES)
+        apart = await time_workloads(client, "apart", "quick", names)
         for kind in arguments.kinds:
-            results[kind] = {}
-            for name in arguments.workloads:
-                workload = WORKLOADS[name] if kind == "quick" else WORKLOADS[name]._replace(repeats=1)
-                results[kind][name] = await time_replan(client, workload, kind)
-                say(f"replan, {kind}", name, results[kind][name])
-                await asyncio.sleep(1)  # workflows close after their runs have ended, and must not slow what follows
-        nodes = await client.store.database.value(sa.text("SELECT count(*) FROM nodes"))
-        results["bytes_a_node"] = int((await client.store.database.value(_BYTES) - before) / nodes)
+            await time_workloads(client, "apart", kind, names)
         for name, workload in real_graphs(arguments.graphs, arguments.scale) if arguments.graphs else ():
             seconds = await time_replan(client, workload, "quick")
-            results.setdefault("graphs", {})[name] = round(seconds / critical_path(workload.steps), 2)
-    return results
+            say(f"replan, {len(workload.steps)} quick nodes, worker apart", name, seconds)
+            more.setdefault("graphs", {})[name] = round(seconds / critical_path(workload.steps), 2)
+    for name in {"small_plans", "one_small_plan"}.intersection(names):
+        say("temporal, empty workflows", name, await empty_workflows(servers.temporal.address, WORKLOADS[name]))
+    return here, apart, more
+
+
+def ratios(best, ours):
+    found = {name: round(best[name] / seconds, 2) for name, seconds in ours.items() if name in best}
+    if "uneven" in ours:
+        found["makespan_over_critical_path"] = round(ours["uneven"] / critical_path(WORKLOADS["uneven"].steps), 3)
+    return found
 
 
 def say(system, workload, seconds):
@@ -103,22 +124,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", help="a Python that has benchmarks/peers/requirements.txt installed")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--kinds", nargs="+", choices=["quick", "ordinary", "sandboxed"], default=["quick"])
+    parser.add_argument("--kinds", nargs="+", choices=["ordinary", "sandboxed"], default=[], help="of more nodes")
     parser.add_argument("--graphs", type=Path, help=real_graphs.__doc__)
     parser.add_argument("--scale", type=float, default=0.002, help="of the graphs' times")
     arguments, best = parser.parse_args(), {}
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     with rig.servers() as servers:
         for peer in ("langgraph", "dbos") if arguments.peers else ():
             for name, forms in time_peer(servers, arguments.peers, peer, arguments.workloads).items():
                 for form, seconds in forms.items():
                     say(f"{peer}, {form}", name, seconds)
                     best[name] = min(seconds, best.get(name, seconds))
-        results = uvloop.run(measure_replan(servers, arguments))
-    quick = results.get("quick", {})
-    ratios = {name: round(best[name] / seconds, 2) for name, seconds in quick.items() if name in best}
-    if "uneven" in quick:
-        ratios["makespan_over_critical_path"] = round(quick["uneven"] / critical_path(WORKLOADS["uneven"].steps), 3)
-    print(json.dumps(ratios | {key: results[key] for key in ("bytes_a_node", "graphs") if key in results}))
+        here, apart, more = uvloop.run(measure_replan(servers, arguments))
+    print(json.dumps(ratios(best, here) | {"apart": ratios(best, apart)} | more))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The graphs that every system runs, and how they are timed. The peers import this too, so it needs only Python."""
 
 import asyncio
+import gc
 import json
 import random
 import statistics
@@ -18,7 +19,7 @@ class Step(NamedTuple):
 class Workload(NamedTuple):
     steps: list
     copies: int = 1  # runs at once
-    repeats: int = 7
+    repeats: int = 11
 
 
 def _uneven():
@@ -29,8 +30,8 @@ def _uneven():
 _TWELVE = [Step(), *[Step((0,))] * 5, *(Step((n,)) for n in range(1, 6)), Step(tuple(range(6, 11)))]
 WORKLOADS = {
     "chain": Workload([Step((n - 1,) if n else ()) for n in range(200)]),
-    "fan_out": Workload([Step(), *[Step((0,))] * 1000, Step(tuple(range(1, 1001)))], repeats=5),
-    "small_plans": Workload(_TWELVE, copies=100, repeats=5),
+    "fan_out": Workload([Step(), *[Step((0,))] * 1000, Step(tuple(range(1, 1001)))], repeats=7),
+    "small_plans": Workload(_TWELVE, copies=100, repeats=7),
     "uneven": Workload(_uneven(), repeats=3),
     "one_small_plan": Workload(_TWELVE, repeats=21),
 }
@@ -69,6 +70,8 @@ async def median_seconds(workload, run, tally=tally):
     """Time a workload after one run to warm up. Every step of every copy must have run exactly once."""
     await run()
     await tally()
+    gc.collect()
+    gc.freeze()  # or whichever repeat meets a full collection pays for all that the system has imported
     seconds = []
     for _ in range(workload.repeats):
         began = time.perf_counter()
