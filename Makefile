@@ -3,9 +3,7 @@ PYTHON ?= $(shell for python in python3 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-WITH_# As pip does. Where Python may not write bytecode as it goes, every start would otherwise compile every import.
-export UV_COMPILE_BYTECODE := 1
-TORCH := .venv/.with-torch
+WITH_TORCH := .venv/.with-torch
 # As pip does. Where Python may not write bytecode as it goes, every start would otherwise compile every import.
 export UV_COMPILE_BYTECODE := 1
 TORCH := torch==2.13.0
