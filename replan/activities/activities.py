@@ -133,7 +133,8 @@ class Activities:
             telemetry.exporting().waited(info.task_queue, delay.total_seconds())
         try:
             while not (await asyncio.wait([future], timeout=BEAT))[0]:
-                activity.heartbeat()
+                if not activity.info().is_local:
+                    activity.heartbeat()
             return future.result()
         except Elsewhere as error:
             benign = ApplicationErrorCategory.BENIGN
