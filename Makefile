@@ -11,7 +11,7 @@ TORCH := torch==2.13.0
 TORCH_PYTHON ?= $(if $(shell command -v nvidia-smi),.venv/cuda/bin/python,$(BIN)/python)
 TORCH_READY := $(if $(filter $(BIN)/python,$(TORCH_PYTHON)),$(WITH_TORCH),$(filter .venv/%,$(TORCH_PYTHON)))
 
-.PHONY: test lint bench-audit bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits bench-console bench-engine
+.PHONY: test lint bench-audit bench-verifier bench-ranker demo bench-gate bench-recovery record-fixtures soak bench-limits bench-workspace bench-console bench-engine bench-scale
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -44,8 +44,14 @@ soak: $(INSTALLED)
 bench-audit: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.audit $(ARGS)
 
+bench-scale: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.scale $(ARGS)
+
 bench-limits: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.limits $(ARGS)
+
+bench-workspace: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.workspace $(ARGS)
 
 bench-verifier: $(TORCH_READY)
 	@$(TORCH_PYTHON) -m benchmarks.verifier $(ARGS)
