@@ -120,23 +120,6 @@ async def waiting(bench, size):
     return {"runs": len(runs), "worker_mb": _megabytes(worker), "worker_cpu_percent": cpu}
 
 
-async def sandboxed(bench, size):
-    """A chain of `true`, timed from the end of the first node, which also unpacks the workspace."""
-    worker, results = await bench.worker(), {"nodes": size}
-    for files in (0, 5000):
-        folder = bench.servers.folder / f"files-{files}"
-        folder.mkdir()
-        for number in range(files):
-            (folder / str(number // 100)).mkdir(exist_ok=True)
-            (folder / str(number // 100) / f"{number}.txt").write_text(f"{number}\n" * 200)
-        nodes = [{"id": f"n{n}", "run": "true"} for n in range(size + 1)]
-        summary, seconds = await bench.accepted(chain(*nodes, workspace=str(folder)))
-        first, *_, last = (node["ended_at"] for node in summary["nodes"] if node["id"] != "accept")
-        each = round((last - first) / size * 1000, 1)
-        results[f"files_{files}"] = {"ms_a_node": each, "s": seconds, "worker_mb": _megabytes(worker)}
-    return results
-
-
 async def graphs(bench, size, path):
     """The first graphs of a file. Each node writes a file, once it has seen those of its parents."""
     worker, results = await bench.worker(), {}
@@ -154,7 +137,7 @@ async def graphs(bench, size, path):
     return results
 
 
-PARTS = {resume: 5, cancel: 10, large: 10_000, waiting: 1000, sandboxed: 200, graphs: 100}
+PARTS = {resume: 5, cancel: 10, large: 10_000, waiting: 1000, graphs: 100}
 
 
 async def measure(chosen, path):
