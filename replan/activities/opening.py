@@ -30,7 +30,7 @@ async def open_run(
         task, params, workspace = await asyncio.to_thread(loading.parse, stored.task), stored.params, stored.workspace
     else:
         task, workspace = await asyncio.to_thread(loading.load, data, "task"), None
-        admit(task, store.settings.inline_allow or ["all"])
+        admit(task, store.settings.inline_allow)
         params = bind_params(task, {}, text=False)
     if await submitting.is_submitted(store, id, task, params):
         return

@@ -90,7 +90,7 @@ class Settings(BaseSettings):
     mcp: AbsolutePath | None = None
     sandbox_paths: Annotated[list[AbsolutePath], _split(":")] = []
     workspace_roots: Annotated[list[AbsolutePath], _split(":")] = []
-    inline_allow: Annotated[list[str] | None, _split(",")] = None  # the embedded stack fills in "none"
+    inline_allow: Annotated[list[str], _split(",")] = ["all"]
     secrets: dict[str, str] = Field(default={}, repr=False)
 
     console: bool = True  # whether the embedded stack starts one
@@ -143,8 +143,8 @@ class Settings(BaseSettings):
 
     @field_validator("inline_allow")
     @classmethod
-    def _names_rights(cls, words: list[str] | None) -> list[str] | None:
-        if words == [] or not all(re.fullmatch(r"all|none|network|git|(tool|secret):.+", word) for word in words or ()):
+    def _names_rights(cls, words: list[str]) -> list[str]:
+        if words == [] or not all(re.fullmatch(r"all|none|network|git|(tool|secret):.+", word) for word in words):
             raise ValueError("write all, none, or a list of network, git, tool:NAME and secret:NAME")
         return words
 
@@ -179,6 +179,11 @@ class Settings(BaseSettings):
         }
         secrets = {SECRET_PREFIX + name: value for name, value in self.secrets.items()}
         return {**variables, **secrets, "REPLAN_SETTINGS": os.devnull}
+
+
+def tunnel_name(address: str) -> str:
+    """Of the Unix socket in a home that leads to its embedded Temporal."""
+    return f"{address.replace('/', '')}.sock"
 
 
 def load_settings() -> Settings:

@@ -13,12 +13,14 @@ from temporalio.converter import (
     DefaultPayloadConverter,
     JSONPlainPayloadConverter,
 )
-from temporalio.service import TLSConfig
+from temporalio.service import HttpConnectProxyConfig, TLSConfig
 
 from replan.plans.errors import Refused, ReplanError
 from replan.plans.text import canonical
 from replan.runtime.masking import Mask
-from replan.runtime.settings import Settings
+from replan.runtime.settings import Settings, tunnel_name
+
+_SOCKET_PATH = 108  # bytes, at most
 
 
 class _Json(JSONPlainPayloadConverter):
@@ -46,6 +48,7 @@ async def connect(settings: Settings) -> Client:
             api_key=settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None,
             data_converter=DataConverter(_Payloads),
             tls=_tls(settings),
+            http_connect_proxy_config=_tunnel(settings.home / tunnel_name(settings.temporal_address)),
             connect_timeout=timedelta(seconds=10),
         )
     except (RuntimeError, ValueError) as error:
@@ -53,6 +56,11 @@ async def connect(settings: Settings) -> Client:
             f"Temporal at {settings.temporal_address} cannot be reached. Check that it is running, and check the "
             f"REPLAN_TEMPORAL_* settings. The cause: {Mask.of(settings).text(str(error))}"
         ) from None
+
+
+def _tunnel(path: Path) -> HttpConnectProxyConfig | None:
+    """The embedded server's port admits only processes that it can look into. Its socket admits the home's owner."""
+    return HttpConnectProxyConfig(f"unix:{path}") if len(bytes(path)) < _SOCKET_PATH and path.is_socket() else None
 
 
 def _tls(settings: Settings) -> TLSConfig | bool | None:

@@ -30,7 +30,7 @@ MAX_OUTPUT = 1 << 20
 _OUTPUT = f"out/{os.path.basename(OUTPUT)}"
 _DEFAULT_LIMITS = Limits()
 _NAMESPACES = ("user", "mnt", "pid", "net", "ipc")
-_CURE = (
+CURE = (
     "It needs bash, setsid, bubblewrap 0.11 and unprivileged user namespaces. On Ubuntu 24.04 or later, give {bwrap} "
     "an AppArmor profile that allows `userns`. Elsewhere, set the sysctl user.max_user_namespaces above 0. "
     "In Docker, pass --security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
@@ -102,7 +102,7 @@ class Sandbox:
                 log.info("overlays do not work here, so views are copied", reason=problem)
                 self.overlay = False
             if not self.overlay and (problem := await self._probe()):
-                cure = _CURE.format(bwrap=self._bwrap)
+                cure = CURE.format(bwrap=self._bwrap)
                 raise Fault(f"The sandbox does not work here, so no command will run. {problem}\n{cure}", curable=False)
         except BaseException:
             await self.close()

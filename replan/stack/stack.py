@@ -70,7 +70,6 @@ class Stack:
             if self._settings.temporal_address is None:
                 self._temporal.start()
                 found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
-                found["inline_allow"] = self._settings.inline_allow or ["none"]  # any local user can reach it
         return self._settings.model_copy(update=found)
 
     def down(self) -> None:

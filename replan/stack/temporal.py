@@ -1,12 +1,15 @@
-"""The embedded Temporal server: the development server, on loopback, with a database file and no UI."""
+"""The embedded Temporal server: the development server, behind a gate, with a database file and no UI."""
 
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from replan.plans.errors import ReplanError
+from replan.runtime.settings import tunnel_name
+from replan.stack import gate
 from replan.stack.programs import Programs
 from replan.stack.service import Service
 
@@ -19,7 +22,6 @@ _CONFIGURATION = [
     "history.visibilityProcessorMaxPollRPS=1",
     "history.visibilityTaskBatchSize=2000",
     "system.enableActivityEagerExecution=true",
-    'frontend.httpAllowedHosts=["none.invalid"]',  # the HTTP API has no off switch, and a web page could post to it
 ]
 
 
@@ -42,23 +44,30 @@ class Temporal(Service):
         for _ in range(_STARTS - 1):
             with suppress(ReplanError):
                 return self._start()
-        return self._start()
+        try:
+            return self._start()
+        except ReplanError as error:
+            if "bwrap: " not in str(error):
+                raise
+            from replan.sandbox.sandbox import CURE
+
+            raise ReplanError(f"{error}\n{CURE.format(bwrap=self._programs.bwrap)}") from None
 
     def _start(self) -> None:
         if self.process() is None:
-            program = self._programs.temporal
-            port = _free_port(self.record().get("port", 0))
-            options = ["--headless", f"--ip={_HOST}", f"--port={port}", f"--namespace={self._namespace}"]
+            options = ["--headless", f"--ip={_HOST}", f"--port={gate.PORT}", f"--namespace={self._namespace}"]
             options += ["--db-filename=temporal.db", "--log-level=error"]
             options += [f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS]
             options += [f"--dynamic-config-value={value}" for value in _CONFIGURATION]
-            self.spawn(
-                [program, "server", "start-dev", *options], self._environment, port=port, namespace=self._namespace
-            )
+            server = [self._programs.bwrap, self._programs.temporal, "server", "start-dev", *options]
+            with _bound(self.record().get("port", 0)) as listener:
+                port, kept = listener.getsockname()[1], listener.fileno()
+                script = [sys.executable, "-ISu", gate.__file__, "outside", str(kept), tunnel_name(f"{_HOST}:{port}")]
+                self.spawn([*script, *server], self._environment, [kept], port=port, namespace=self._namespace)
         self.await_ready(self._serves_the_namespace)
 
     def stop(self) -> None:
-        self.end(signal.SIGTERM, 2)  # it may wait long for open polls, and its database survives a kill
+        self.end(signal.SIGTERM, 10)
 
     def _serves_the_namespace(self) -> bool:
         with socket.socket() as probe:
@@ -70,12 +79,12 @@ class Temporal(Service):
         return done.returncode == 0
 
 
-def _free_port(wanted: int) -> int:
-    """The port of last time if it is free, so that running workers and clients find the server again."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((_HOST, wanted))
-        except OSError:
-            probe.bind((_HOST, 0))
-        return int(probe.getsockname()[1])
+def _bound(wanted: int) -> socket.socket:
+    """To the port of last time if it is free, so that running workers and clients find the server again."""
+    listener = socket.socket()
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((_HOST, wanted))
+    except OSError:
+        listener.bind((_HOST, 0))
+    return listener

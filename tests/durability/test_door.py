@@ -6,9 +6,7 @@ import pytest
 from temporalio.client import WorkflowFailureError
 
 from benchmarks.rig import chain
-from replan import Settings
 from replan.runtime.messages import RUN_TASK
-from replan.stack.stack import Stack
 from tests.durability.helpers import TOOLS, call
 
 SECRETS = {"TOKEN": "a-secret-of-the-worker", "OTHER": "another-secret"}
@@ -25,17 +23,6 @@ async def refusal(engine, task):
     with pytest.raises(WorkflowFailureError) as failure:
         await send(engine, task)
     return failure.value.cause.message
-
-
-def test_the_embedded_server_allows_nothing_unless_the_settings_do(tmp_path, shared_database_url, temporal_address):
-    def allowed(**given):
-        return Stack(Settings(home=tmp_path, database_url=shared_database_url, **given)).servers().inline_allow
-
-    try:
-        assert (allowed(), allowed(inline_allow="git")) == (["none"], ["git"])
-        assert allowed(temporal_address=temporal_address) is None
-    finally:
-        Stack(Settings(home=tmp_path)).down()
 
 
 async def test_an_inline_task_gets_no_secret_tool_or_network_wherever_it_asks(engines, counter):

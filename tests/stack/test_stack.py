@@ -1,11 +1,8 @@
-import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -80,22 +77,6 @@ async def test_commands_at_once_share_one_private_stack(home):
     assert home.stat().st_mode & 0o777 == 0o700
     assert seen(home)["REPLAN_DATABASE_URL"] == first.database_url
     assert (await query(first, "SHOW fsync"), await query(first, "SHOW listen_addresses")) == ("on", "")
-
-
-def test_temporal_listens_only_on_loopback_and_its_http_api_answers_nobody(home):
-    stack = Stack(Settings(home=home))
-    stack.servers()
-    listening = [c.laddr for c in psutil.Process(pids(stack)["temporal"]).net_connections() if c.status == "LISTEN"]
-    assert {address.ip for address in listening} == {"127.0.0.1"}
-    statuses = []
-    for address in listening:
-        with contextlib.suppress(Exception):  # most of them speak gRPC
-            try:
-                url = f"http://127.0.0.1:{address.port}/api/v1/namespaces"
-                statuses.append(urllib.request.urlopen(url, timeout=0.2).status)
-            except urllib.error.HTTPError as error:
-                statuses.append(error.status)
-    assert 403 in statuses and 200 not in statuses
 
 
 async def test_every_part_comes_back_from_a_kill_with_its_data_and_address(home):
