@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from replan.plans.errors import Refused
 from replan.plans.files import HOME, Tree
-from replan.sandbox.content import CHUNK
+from replan.sandbox.content import holds
 from replan.sandbox.entries import TOPS, Entry, split
 from replan.sandbox.limits import Limits, amount
 from replan.sandbox.scratch import in_thread
@@ -67,16 +67,6 @@ def _is_opaque(place: str) -> bool:
     return False
 
 
-def _holds(place: str, secrets: Sequence[bytes]) -> bool:
-    overlap, window = max(map(len, secrets)), b""
-    with open(place, "rb") as file:
-        while chunk := file.read(CHUNK):
-            window = window[-overlap:] + chunk
-            if any(secret in window for secret in secrets):
-                return True
-    return False
-
-
 def _leak(path: str, secrets: Sequence[bytes]) -> Refused:
     shown = os.fsencode(path)
     for secret in sorted(secrets, key=len, reverse=True):
@@ -113,7 +103,7 @@ def _inspect(root: Path, marks: Marks | None, limits: Limits, secrets: Sequence[
     for path in files:  # only now, as hard links share their mode
         if not found.modes[path] & stat.S_IRUSR:
             os.chmod(f"{root}/{path}", 0o600)
-        if secrets and _holds(f"{root}/{path}", secrets):
+        if secrets and holds(f"{root}/{path}", secrets):
             raise _leak(path, secrets)
     found.gone += unseen
     return found

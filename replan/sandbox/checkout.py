@@ -42,8 +42,8 @@ class Checkout:
         self._gone: dict[str, bool] = {}  # whether each needs a whiteout
         self._leaves: dict[str, Entry] = {}
 
-    async def move(self, before: Tree | None, after: Tree) -> int:
-        """Returns by how many bytes the view grew."""
+    async def move(self, before: Tree | None, after: Tree, *, keep: bool = True) -> int:
+        """Returns by how many bytes the view grew. `keep` is whether to cache the content as well."""
         grown = 0
         async for path, old, new in self._trees.differences(before, after):
             grown += _weight(new) - _weight(old)
@@ -52,7 +52,7 @@ class Checkout:
         await in_thread(self._shape)
         files = {path: entry for path, entry in self._leaves.items() if entry.content}
         places = ((path, entry, index) for path, entry in files.items() for index in range(len(entry.content)))
-        async for batch in self._trees.batches(files.values()):
+        async for batch in self._trees.batches(files.values(), keep=keep):
             await in_thread(self._fill, batch, places)
         await in_thread(self._seal)
         return grown

@@ -7,7 +7,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +29,16 @@ async def send(blobs: Blobs, batch: Mapping[str, bytes]) -> None:
     if sum(map(len, batch.values())) > _SMALL:
         batch = {digest: batch[digest] for digest in await blobs.missing(list(batch))}
     await blobs.put(batch)
+
+
+def holds(place: str, secrets: Sequence[bytes]) -> bool:
+    overlap, window = max(map(len, secrets)), b""
+    with open(place, "rb") as file:
+        while chunk := file.read(CHUNK):
+            window = window[-overlap:] + chunk
+            if any(secret in window for secret in secrets):
+                return True
+    return False
 
 
 def _cut(file: BinaryIO, mode: int, mtime_ns: int) -> Iterator[Piece]:
@@ -98,19 +108,27 @@ class Content:
 
     async def _store(self, pieces: Iterator[Piece]) -> list[Entry]:
         entries: list[Entry] = []
-        more = True
+        batch, more = await asyncio.to_thread(_next_batch, pieces, entries)
         while more:
-            batch, more = await asyncio.to_thread(_next_batch, pieces, entries)
-            await send(self._blobs, batch)
+            reading = asyncio.to_thread(_next_batch, pieces, entries)
+            (batch, more), _ = await asyncio.gather(reading, send(self._blobs, batch))
+        await send(self._blobs, batch)
         return entries
 
-    async def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[bytes]]:
+    async def missing(self, entries: Iterable[Entry]) -> set[str]:
+        digests, missing = [digest for entry in entries for digest in entry.content], set()
+        for start in range(0, len(digests), BATCH_COUNT):
+            missing |= await self._blobs.missing(digests[start : start + BATCH_COUNT])
+        return missing
+
+    async def batches(self, entries: Iterable[Entry], keep: bool = True) -> AsyncIterator[list[bytes]]:
         """The chunks of many files in order, some megabytes at a time."""
         for digests in _batches(entries):
             found = await asyncio.to_thread(self._recall, digests)
             if wanted := set(digests) - found.keys():
                 fetched = await self._blobs.get(wanted)
-                await asyncio.to_thread(self._keep, fetched)
+                if keep:
+                    await asyncio.to_thread(self._keep, fetched)
                 found |= fetched
             yield [found[digest] for digest in digests]
 
@@ -118,7 +136,8 @@ class Content:
         found = {}
         for digest in set(digests):
             with suppress(FileNotFoundError):
-                chunk = (self._cache / digest).read_bytes()
+                with open(f"{self._cache}/{digest}", "rb") as file:
+                    chunk = file.read()
                 if hashlib.sha256(chunk).hexdigest() == digest:  # a power cut may have cut it short
                     found[digest] = chunk
                     os.utime(self._cache / digest)

@@ -44,7 +44,8 @@ def _as_git_sees(entry: Entry | None) -> object:
 
 async def write_out(trees: Trees, items: Sequence[tuple[Path, Entry]]) -> None:
     """Create files and links at paths where nothing is, in folders that exist."""
-    chunks = (chunk async for batch in trees.batches(entry for _, entry in items) for chunk in batch)
+    batches = trees.batches((entry for _, entry in items), keep=False)
+    chunks = (chunk async for batch in batches for chunk in batch)
     for path, entry in items:
         if entry.target is not None:
             path.symlink_to(entry.target)

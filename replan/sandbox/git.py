@@ -96,7 +96,7 @@ async def fetch(
         await git("-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit)
         Path(scratch, ".git", "FETCH_HEAD").unlink()  # it holds the URL, and `include` may name .git
         try:
-            return await snapshot(trees, Path(scratch), include, forbidden=forbidden), commit
+            return await snapshot(trees, Path(scratch), include, forbidden=forbidden, remember=False), commit
         except Refused as error:
             raise Refused(str(error).replace(os.path.realpath(scratch), shown)) from None
 

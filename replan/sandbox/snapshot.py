@@ -3,14 +3,15 @@
 import asyncio
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Tree
-from replan.sandbox.content import CHUNK
-from replan.sandbox.entries import split
+from replan.sandbox.content import holds
+from replan.sandbox.entries import Entry, split
 from replan.sandbox.ignores import GIT, Include, Rule, is_ignored, rules_above, rules_in
+from replan.sandbox.known import KnownFiles, Stamp
 from replan.sandbox.trees import Trees
 
 MAX_BYTES, MAX_FILES = 2_000_000_000, 200_000
@@ -28,25 +29,42 @@ async def snapshot(
     *,
     skip: Sequence[Path] = (),
     forbidden: Sequence[bytes] = (),
+    remember: bool = True,
 ) -> Tree:
-    """Limits and secrets are checked before anything is stored. As in git, sockets and pipes are passed over."""
+    """Limits and secrets are checked before anything is stored. As in git, sockets and pipes are passed over.
+
+    With `remember`, a file that has not changed since the folder's last snapshot is not read again.
+    """
     tree = await trees.empty()
     if folder is None:
         return tree
     root = Path(os.path.realpath(folder))
     if not os.path.isdir(root):
         raise Refused(f"The workspace {str(folder)!r} is not a folder. Name one that exists.")
+    known = KnownFiles(trees.cache if remember else None)
     try:
-        paths = await asyncio.to_thread(_survey, root, Include(include), skip, forbidden)
+        stamps = await asyncio.to_thread(_survey, root, Include(include), skip, forbidden, known)
+        paths = list(stamps)
         for start in range(0, len(paths), _EDITS_AT_ONCE):
-            some = paths[start : start + _EDITS_AT_ONCE]
-            entries = await trees.store_files(root / path for path in some)
-            tree = await trees.edit(tree, {f"{WORKSPACE}/{p}": e for p, e in zip(some, entries, strict=True)})
+            some = {path: stamps[path] for path in paths[start : start + _EDITS_AT_ONCE]}
+            entries = await _store(trees, root, some, known)
+            tree = await trees.edit(tree, {f"{WORKSPACE}/{path}": entries[path] for path in some})
     except OSError as error:
         if error.filename is None:
             raise  # the database's connection, not the user's file
         raise Refused(f"{error.filename!r} cannot be read ({error.strerror}). {_LEAVE_OUT}") from None
+    await asyncio.to_thread(known.save)
     return tree
+
+
+async def _store(trees: Trees, root: Path, stamps: Mapping[str, Stamp], known: KnownFiles) -> dict[str, Entry]:
+    entries = {path: known.entry(stamp) for path, stamp in stamps.items() if stamp in known}
+    missing = await trees.missing(entries.values())  # they may have been pruned, or this may be another database
+    unread = [path for path in stamps if path not in entries or not missing.isdisjoint(entries[path].content)]
+    for path, entry in zip(unread, await trees.store_files(root / path for path in unread), strict=True):
+        entries[path] = entry
+        known.learn(stamps[path], entry)
+    return entries
 
 
 def inside(folder: Path, roots: Sequence[Path]) -> Path:
@@ -69,25 +87,28 @@ def check_size(workspace: str, files: int, size: int, last: str) -> None:
         raise Refused(f"The workspace {workspace!r} is over the limit of {limit}, reached at {last!r}. {_LEAVE_OUT}")
 
 
-def _survey(root: Path, include: Include, skip: Sequence[Path], forbidden: Sequence[bytes]) -> list[str]:
+def _survey(
+    root: Path, include: Include, skip: Sequence[Path], forbidden: Sequence[bytes], known: KnownFiles
+) -> dict[str, Stamp]:
     skipped = {os.path.realpath(folder) for folder in skip}
     if str(root) in skipped:
         raise Refused(f"The workspace {str(root)!r} is Replan's own folder. Name another, or move REPLAN_HOME.")
-    paths, files, folders, size = [], 0, 0, 0
+    stamps, files, folders, size = {}, 0, 0, 0
     for path, status in _walk(root, "", rules_above(root), include, skipped, out=False):
         split(f"{WORKSPACE}/{path}")  # refuses a path that a tree cannot hold
-        paths.append(path)
+        stamps[path] = Stamp.of(status)
         folders += stat.S_ISDIR(status.st_mode)
         files += not stat.S_ISDIR(status.st_mode)
         size += status.st_size if stat.S_ISREG(status.st_mode) else 0
         check_size(str(root), max(files, folders), size, path)
-    for path in paths if forbidden else ():
-        if _holds(root, path, forbidden):
+    known.load(root, stamps, forbidden)
+    for path, stamp in stamps.items() if forbidden else ():
+        if _holds(root, path, stamp, forbidden, searched=stamp in known):
             raise Refused(
                 f"{str(root / path)!r} holds the value of a secret, and the workspace is stored. List the file in "
                 ".gitignore and give the node `secrets: [NAME]` instead."
             )
-    return paths
+    return stamps
 
 
 def _walk(
@@ -113,17 +134,9 @@ def _walk(
                     yield beneath
 
 
-def _holds(root: Path, path: str, forbidden: Sequence[bytes]) -> bool:
-    file = root / path
-    spelled = os.fsencode(f"{path}\0{os.readlink(file) if file.is_symlink() else ''}")
+def _holds(root: Path, path: str, stamp: Stamp, forbidden: Sequence[bytes], searched: bool) -> bool:
+    place = f"{root}/{path}"
+    spelled = os.fsencode(f"{path}\0{os.readlink(place) if stat.S_ISLNK(stamp.mode) else ''}")
     if any(form in spelled for form in forbidden):
         return True
-    if file.is_symlink() or not file.is_file():
-        return False
-    overlap, window = max(map(len, forbidden)), b""
-    with file.open("rb") as stream:
-        while chunk := stream.read(CHUNK):
-            window = window[-overlap:] + chunk
-            if any(form in window for form in forbidden):
-                return True
-    return False
+    return stat.S_ISREG(stamp.mode) and not searched and holds(place, forbidden)

@@ -27,12 +27,17 @@ class Trees:
     """Whatever a method returns is in Postgres by then."""
 
     def __init__(self, blobs: Blobs, cache: Path) -> None:
+        self.cache = cache
         self._listings = Listings(blobs)
         self._content = Content(blobs, cache)
 
     async def store_files(self, paths: Iterable[Path]) -> list[Entry]:
         """Entries for files, links (not followed) and folders, in order. Sends what is missing, in bounded memory."""
         return await self._content.store_files(paths)
+
+    async def missing(self, entries: Iterable[Entry]) -> set[str]:
+        """Which of these files' chunks Postgres lacks. The others count as just stored, so pruning spares them."""
+        return await self._content.missing(entries)
 
     async def store_file(self, path: Path) -> Entry:
         return (await self.store_files([path]))[0]
@@ -79,9 +84,9 @@ class Trees:
             for chunk in batch:
                 yield chunk
 
-    def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[bytes]]:
-        """The chunks of many files in order, with few round trips."""
-        return self._content.batches(entries)
+    def batches(self, entries: Iterable[Entry], *, keep: bool = True) -> AsyncIterator[list[bytes]]:
+        """The chunks of many files in order, with few round trips. `keep` is whether they are worth caching."""
+        return self._content.batches(entries, keep)
 
     async def walk(self, tree: Tree, under: str = WORKSPACE) -> AsyncIterator[tuple[str, Entry]]:
         """All that is beneath a folder, without the folder itself: sorted by name, parents first."""
