@@ -89,9 +89,8 @@ async def watch_processes(limits: Limits, init: asyncio.Future[int]) -> str:
             return reason
 
 
-def overflow(limits: Limits, folder: Path, allowance: int) -> str | None:
-    over = disk_use(folder) - allowance > limits.disk
-    return f"it wrote more than {amount(limits.disk)} to disk" if over else None
+def overflow(limits: Limits, written: int) -> str | None:
+    return f"it wrote more than {amount(limits.disk)} to disk" if written > limits.disk else None
 
 
 async def watch_disk(limits: Limits, folder: Path, allowance: int) -> str:
@@ -99,6 +98,6 @@ async def watch_disk(limits: Limits, folder: Path, allowance: int) -> str:
     while True:
         await asyncio.sleep(pause)
         began = time.monotonic()
-        if reason := await asyncio.to_thread(overflow, limits, folder, allowance):
+        if reason := overflow(limits, await asyncio.to_thread(disk_use, folder) - allowance):
             return reason
         pause = max(_PERIOD, 10 * (time.monotonic() - began))  # many files must not make the watch a load itself

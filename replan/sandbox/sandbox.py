@@ -29,6 +29,7 @@ __all__ = ["MAX_OUTPUT", "Limits", "Result", "Sandbox"]
 MAX_OUTPUT = 1 << 20
 _OUTPUT = f"out/{os.path.basename(OUTPUT)}"
 _DEFAULT_LIMITS = Limits()
+_SLIGHT = 1 << 20
 _NAMESPACES = ("user", "mnt", "pid", "net", "ipc")
 CURE = (
     "It needs bash, setsid, bubblewrap 0.11 and unprivileged user namespaces. On Ubuntu 24.04 or later, give {bwrap} "
@@ -49,13 +50,14 @@ class Result(Struct, frozen=True):
     seconds: float
 
 
-class _Stage(Struct, frozen=True):
+class _Stage(Struct):
     """A view made ready for one run."""
 
     folder: Path
     mount: list[str]
     marks: Marks | None = None  # for a plain copy
     size: int = 0
+    slight: bool = False  # so little is left in it that its removal can wait
 
 
 def _make_folders(folder: Path, output: bytes | None) -> None:
@@ -196,7 +198,9 @@ class Sandbox:
 
     def _collect(self, process: Process, stage: _Stage) -> bytes | None:
         """The output. A command that was too quick for the watch is held to the disk limit all the same."""
-        if reason := overflow(self._limits, stage.folder, stage.size):
+        used = disk_use(stage.folder)
+        stage.slight = used < _SLIGHT
+        if reason := overflow(self._limits, used - stage.size):
             process.exit, process.stopped = None, reason
             return None
         return _read_output(stage.folder)
@@ -204,16 +208,21 @@ class Sandbox:
     @asynccontextmanager
     async def _stage(self, view: Tree, output: bytes | None) -> AsyncIterator[_Stage]:
         folder = self._scratch.fresh("run")
-        top = folder / "view"
+        top, stage = folder / "view", None
         try:
             await in_thread(_make_folders, folder, output)
             if self.overlay:
                 async with self._views.lowers(view) as lowers:
                     sources = [word for lower in lowers for word in ("--overlay-src", str(lower))]
-                    yield _Stage(folder, [*sources, "--overlay", str(top), str(folder / "work"), MOUNT])
+                    stage = _Stage(folder, [*sources, "--overlay", str(top), str(folder / "work"), MOUNT])
+                    yield stage
             else:
                 await Checkout(self._trees, top).move(None, view)
                 size = await asyncio.to_thread(disk_use, top)
                 yield _Stage(folder, ["--bind", str(top), MOUNT], await in_thread(survey, top), size)
+        except BaseException:
+            stage = None  # it may have been refused for holding a secret
+            raise
         finally:
-            await in_thread(remove, folder)
+            if not (stage and stage.slight and self._scratch.discard(folder)):
+                await in_thread(remove, folder)

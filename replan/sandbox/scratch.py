@@ -5,14 +5,17 @@ import fcntl
 import os
 import stat
 import tempfile
+import threading
 import uuid
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 _PREFIX = "sandbox-"
 _LONG = 1000
+_MAX_DISCARDED = 32
 
 
 async def finish(work: Awaitable[T]) -> T:
@@ -72,6 +75,8 @@ class Scratch:
     """Locked for as long as its worker lives, so a folder with no lock is a dead worker's, and is swept."""
 
     def __init__(self, parent: Path) -> None:
+        self._remover = ThreadPoolExecutor(1, "remove")
+        self._room = threading.Semaphore(_MAX_DISCARDED)
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         turn = _lock(parent)  # or a new folder could be swept before it is locked
         try:
@@ -91,6 +96,14 @@ class Scratch:
         """A path that nothing has yet."""
         return self.path / f"{kind}-{uuid.uuid4().hex[:12]}"
 
+    def discard(self, path: Path) -> bool:
+        """Remove it soon, as even an empty folder's removal may wait for the disk. False if too many are waiting."""
+        if not self._room.acquire(blocking=False):
+            return False
+        self._remover.submit(remove, path).add_done_callback(lambda _: self._room.release())
+        return True
+
     def close(self) -> None:
+        self._remover.shutdown()
         remove(self.path)
         os.close(self._held)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,14 +17,16 @@ MAX_IDLE, MAX_IDLE_BYTES = 128, 8 * GB
 MAX_LAYERS = 16  # for one base, beyond those in use
 _NEAR = 32  # so few differences that looking for a nearer layer would cost more
 _FAR = 2000
+_FEW = 128  # so few paths that a base of their own costs little
+_KIN = 4  # how many of the latest bases a new workspace is compared with
 
 
 @dataclass(eq=False)
 class _Folder:
     path: Path
     goal: Tree
-    origin: bytes | None
     base: "_Folder | None" = None
+    origins: set[bytes | None] = field(default_factory=set)  # the workspaces that a base serves
     holds: Tree | None = None  # None until it is filled, and after a failure half-way
     weight: int = 0
     users: int = 0
@@ -49,24 +51,47 @@ class Views:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._trim)
             try:
-                paths = await self._show(stack, view, origin)
+                paths = await self._show(stack, view, origin, share=True)
             except Fault:  # the pool may hold the trees of a run that has been pruned, which can no longer be read
                 for folder in self._pool:
-                    folder.retired |= folder.origin == origin
-                paths = await self._show(stack, view, origin)
+                    folder.retired |= origin in folder.origins
+                paths = await self._show(stack, view, origin, share=False)
             yield paths
 
-    async def _show(self, stack: AsyncExitStack, view: Tree, origin: bytes | None) -> list[Path]:
-        base = next((each for each in self._pool if not (each.base or each.retired) and each.origin == origin), None)
-        base = self._hold(stack, base or _Folder(self._scratch.fresh("base"), view, origin))
+    async def _show(self, stack: AsyncExitStack, view: Tree, origin: bytes | None, share: bool) -> list[Path]:
+        base = self._hold(stack, await self._base(view, origin, share))
+        base.origins.add(origin)
         await self._fill(base)
         if view == base.goal:
             return [base.path]
         async with base.lock:
-            layer = await self._layer(base, view) or _Folder(self._scratch.fresh("layer"), view, origin, base)
+            layer = await self._layer(base, view) or _Folder(self._scratch.fresh("layer"), view, base)
             self._hold(stack, layer).goal = view
         await self._fill(layer)
         return [base.path, layer.path]
+
+    def _bases(self) -> list[_Folder]:
+        return [each for each in reversed(self._pool) if not (each.base or each.retired)]
+
+    async def _base(self, view: Tree, origin: bytes | None, share: bool) -> _Folder:
+        """A folder that is submitted again with a few changes is a new workspace, but can stand on the old base."""
+        kin = None
+        if share and not any(origin in each.origins for each in self._bases()):
+            kin = await self._kin(view)
+        bases = self._bases()  # others may have added or dropped one meanwhile
+        found = next((each for each in bases if origin in each.origins), kin if kin in bases else None)
+        return found or _Folder(self._scratch.fresh("base"), view)
+
+    async def _kin(self, view: Tree) -> _Folder | None:
+        """A base that differs from the view in a small part of its paths."""
+        if await self._distance(None, view, _FEW) < _FEW:
+            return None
+        for base in self._bases()[:_KIN]:
+            with suppress(Fault):  # its tree may have been pruned
+                distance = await self._distance(base.goal, view, _FAR)
+                if distance < _FAR and await self._distance(None, view, 4 * distance) >= 4 * distance:
+                    return base
+        return None
 
     def _hold(self, stack: AsyncExitStack, folder: _Folder) -> _Folder:
         def release() -> None:
@@ -86,19 +111,20 @@ class Views:
         if same := next((each for each in layers if each.goal == view), None):
             return same
         idle = [each for each in layers if not each.users]
+        for layer in idle:  # first, so that the distance to far ones is not walked for every node
+            if await self._distance(layer.holds or base.goal, view, _NEAR + 1) <= _NEAR:
+                return layer if layer in self._pool else None
         best, least = None, _FAR
         for layer in idle:
             distance = await self._distance(layer.holds or base.goal, view, least)
             if best is None or distance < least:
                 best, least = layer, distance
-            if least <= _NEAR:
-                break
         # Taking a distant layer would make the branch that it serves take it back.
-        if least > _NEAR and len(idle) < MAX_LAYERS and await self._distance(base.goal, view, least) < least:
+        if len(idle) < MAX_LAYERS and await self._distance(base.goal, view, least) < least:
             return None
         return best if best in self._pool else None  # it may have been dropped meanwhile
 
-    async def _distance(self, one: Tree, other: Tree, enough: int) -> int:
+    async def _distance(self, one: Tree | None, other: Tree, enough: int) -> int:
         count = 0
         async for _ in self._trees.differences(one, other):
             count += 1
@@ -115,7 +141,8 @@ class Views:
             if before is None:
                 folder.weight = 0
                 await in_thread(remove, folder.path)
-            grown = await Checkout(self._trees, folder.path, base).move(before or base, folder.goal)
+            checkout = Checkout(self._trees, folder.path, base)
+            grown = await checkout.move(before or base, folder.goal, keep=base is not None)  # a base is its own cache
             folder.holds, folder.weight = folder.goal, max(0, folder.weight + grown)
 
     async def _trim(self) -> None:

@@ -21,7 +21,7 @@ WORKER = """
 import asyncio, pathlib, sys
 from replan.storage.blobs import Blobs
 from replan.storage.database import Database
-from tests.sandbox.commands import opened
+from tests.sandbox.commands import opened, until
 
 async def main(url, bwrap, folder):
     async with opened(Blobs(await Database.open(url)), pathlib.Path(bwrap), pathlib.Path(folder)) as shell:
@@ -192,7 +192,7 @@ async def test_cancelling_leaves_nothing_and_values_are_in_no_arguments(shell):
     with pytest.raises(asyncio.CancelledError):
         await task
     assert not running(mark)
-    assert not list(shell.scratch.glob("*/run-*"))
+    await until(lambda: not list(shell.scratch.glob("*/run-*")), 60)
     await until(lambda: len(os.listdir("/proc/self/fd")) <= descriptors)
 
 
@@ -213,7 +213,7 @@ async def test_a_frozen_or_killed_worker_leaves_nothing_running(shell, blobs, bw
     await until(lambda: not running(mark))
     assert list(shell.scratch.glob("*/run-*"))
     async with opened(blobs, bwrap, tmp_path):
-        assert not list(shell.scratch.glob("*/run-*"))
+        await until(lambda: not list(shell.scratch.glob("*/run-*")), 60)
         assert await shell.say("echo spared") == "spared\n"
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from replan.sandbox import views
 from replan.sandbox.trees import Entry
-from tests.sandbox.commands import opened
+from tests.sandbox.commands import opened, until
 
 SHOW = r"find . -mindepth 1 -printf '%P %y %m %T@ %l\n'; find . -type f -size +0 -exec grep -H '' {} +"
 
@@ -74,7 +74,7 @@ async def test_a_delta_that_cannot_be_kept_is_not_uploaded(pooled, blobs, comman
     assert reason in result.stopped
     assert result.tree == pooled.empty
     assert await blobs.missing([hashlib.sha256(b"beside it\n").hexdigest()])
-    assert not list(pooled.scratch.glob("*/run-*"))
+    await until(lambda: not list(pooled.scratch.glob("*/run-*")), 60)
 
 
 async def test_make_knows_what_an_earlier_node_built(shell):
@@ -114,6 +114,18 @@ async def test_runs_at_once_see_their_own_views_and_share_a_base_for_each_worksp
     await asyncio.gather(*(chain(tree, name, branch) for name, tree in bases.items() for branch in "abc"))
     assert len(list(pooled.scratch.glob("*/*/workspace/7"))) == 2
     assert len(list(pooled.scratch.glob("*/layer-*/workspace/log"))) <= 6
+
+
+async def test_a_workspace_that_is_nearly_another_shares_its_base_and_shows_only_its_own_files(pooled):
+    old, new = await pooled.trees.store_bytes(b"old"), await pooled.trees.store_bytes(b"new")
+    files = {f"workspace/{number}": old for number in range(200)}
+    first = await pooled.trees.edit(pooled.empty, files | {"workspace/gone/a": old})
+    second = await pooled.trees.edit(pooled.empty, files | {"workspace/1": new})
+    for tree, expected in [(first, "oldoldold"), (second, "oldnew")] * 2:
+        assert await pooled.say("cat 0 1 gone/a 2>/dev/null || true", tree) == expected
+    assert len(list(pooled.scratch.glob("*/*/workspace/7"))) == 1
+    assert await pooled.say("cat 7", await workspace(pooled, "unlike", 200)) == "unlike"
+    assert len(list(pooled.scratch.glob("*/base-*/workspace/7"))) == 2
 
 
 async def test_a_chain_writes_each_file_to_disk_once(pooled):
@@ -157,4 +169,4 @@ async def test_a_cancelled_checkout_does_not_spoil_the_next(pooled):
             with pytest.raises(asyncio.CancelledError):
                 await task
     assert [await pooled.say("ls | wc -l", tree) for tree in (base, view)] == ["300\n", "200\n"]
-    assert not list(pooled.scratch.glob("*/run-*"))
+    await until(lambda: not list(pooled.scratch.glob("*/run-*")), 60)
