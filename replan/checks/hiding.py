@@ -1,13 +1,20 @@
 """Taking sealed and private files out of a tree, and putting the sealed ones back for a sealed check."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Sequence, Set
+from typing import TypeVar
+
+from msgspec import Struct
 
 from replan.plans.errors import Fault
 from replan.plans.fields import matcher
 from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox.trees import Entry, Trees
 
+T = TypeVar("T")
+_Key = tuple[str, ...]
 _REMEMBERED = 256
+_TRUSTED_SECONDS = 600  # no row refers to a tree without its hidden files, so pruning spares it only while it is new
 
 
 def fits(patterns: Sequence[str], path: str, *, folder: bool = False) -> bool:
@@ -16,17 +23,62 @@ def fits(patterns: Sequence[str], path: str, *, folder: bool = False) -> bool:
     return bool(patterns and rest) and top == WORKSPACE and matcher(tuple(patterns))(rest + "/" * folder)
 
 
+class _Bare(Struct, frozen=True):
+    """A tree with some paths taken out."""
+
+    source: Tree
+    hidden: Set[str]
+    tree: Tree
+    since: float  # when all its pages were last known to be in the database
+
+
+def _is_beneath(path: str, hidden: Set[str]) -> bool:
+    while path and path not in hidden:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+def _remember(memory: dict[_Key, T], key: _Key, value: T) -> None:
+    memory.pop(key, None)
+    memory[key] = value
+    if len(memory) > _REMEMBERED:
+        del memory[next(iter(memory))]
+
+
 class Hider:
-    """Remembers what it found in a run's latest tree, so that the next costs only their difference."""
+    """Remembers what it found in a run's latest tree, and made of it, so that the next costs only their difference."""
 
     def __init__(self, trees: Trees) -> None:
         self._trees = trees
-        self._latest: dict[tuple[str, ...], tuple[Tree, dict[str, Entry]]] = {}
+        self._latest: dict[_Key, tuple[Tree, dict[str, Entry]]] = {}
+        self._bare: dict[_Key, _Bare] = {}
 
     async def without(self, run: str, tree: Tree, patterns: Sequence[str]) -> Tree:
         if not patterns:
             return tree
-        return await self._trees.edit(tree, dict.fromkeys(await self._find((run, "view"), tree, patterns)))
+        hidden = (await self._find((run, "view"), tree, patterns)).keys()
+        if not hidden:
+            return tree
+        key, now = (run, *patterns), time.time()
+        last, edits = self._bare.get(key), None
+        if last and last.hidden == hidden and 0 <= now - last.since < _TRUSTED_SECONDS:
+            edits = await self._catching_up(last, tree)
+        if last and edits is not None:
+            bare = _Bare(tree, hidden, await self._trees.edit(last.tree, edits), last.since)
+        else:
+            bare = _Bare(tree, hidden, await self._trees.edit(tree, dict.fromkeys(hidden)), now)
+        _remember(self._bare, key, bare)
+        return bare.tree
+
+    async def _catching_up(self, last: _Bare, tree: Tree) -> dict[str, Entry | None] | None:
+        """The edits that bring the last result up to this tree, or None if it is better made anew."""
+        edits: dict[str, Entry | None] = {}
+        async for path, old, new in self._trees.differences(last.source, tree):
+            if len(edits) > len(last.hidden) or (old and new and old.by_model != new.by_model):
+                return None  # an edit would not carry over who wrote the file
+            if not _is_beneath(path, last.hidden):
+                edits[path] = new
+        return edits
 
     async def restored(self, run: str, tree: Tree, patterns: Sequence[str], submitted: Tree) -> Tree:
         """The tree with exactly the submitted files of these patterns."""
@@ -50,8 +102,5 @@ class Hider:
             if self._latest.pop(key, None) is None:
                 raise
             return await self._find(purpose, tree, patterns)  # the remembered tree may have been pruned
-        self._latest.pop(key, None)
-        self._latest[key] = tree, found
-        if len(self._latest) > _REMEMBERED:
-            del self._latest[next(iter(self._latest))]
+        _remember(self._latest, key, (tree, found))
         return found
