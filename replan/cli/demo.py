@@ -17,7 +17,6 @@ from replan.models import weights
 from replan.plans.errors import Refused
 from replan.plans.records import Json
 from replan.runtime.settings import Settings, load_settings
-from replan.stack.programs import Programs
 from replan.stack.stack import Stack
 
 DEMOS = Path(replan.__file__).parent / "demos"
@@ -37,9 +36,8 @@ def downloads(settings: Settings) -> list[str]:
     """What a run with these settings has yet to fetch."""
     if Stack(settings).is_cluster:
         return []
-    needed = {"postgresql": not settings.database_url, "temporalio-cli": not settings.temporal_address}
     due = []
-    if not all(Programs(settings.cache).has(package) for package in needed if needed[package]):
+    if Stack(settings).missing_programs():
         due.append("the stack's programs (PostgreSQL, Temporal and bubblewrap): about 90 MB from conda-forge")
     if settings.model == "local" and not settings.model_url and not weights.prepared(settings.cache).exists():
         due.append(

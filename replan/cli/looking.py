@@ -8,6 +8,8 @@ from replan.cli import escalations, searching, summary, words
 from replan.cli.connection import connected
 from replan.cli.options import AsJson, NodeId, RunId
 from replan.cli.output import Line, report, say, write, write_bytes, write_json
+from replan.plans.errors import Refused
+from replan.plans.mermaid import flowchart
 from replan.plans.records import Status
 
 
@@ -35,12 +37,17 @@ async def show(
     /,
     *,
     all: Annotated[bool, Parameter(help="List every node of a large plan.")] = False,
+    mermaid: Annotated[bool, Parameter(help="Print the plan as a Mermaid flowchart.")] = False,
     json: AsJson = False,
 ) -> None:
+    if mermaid and json:
+        raise Refused("--mermaid and --json are two forms of the answer. Choose one.")
     async with connected() as client:
         shown = await client.show(run)
     if json:
         write_json(shown)
+    elif mermaid:
+        print(flowchart(shown))
     else:
         write(summary.describe(shown, every_node=all))
 

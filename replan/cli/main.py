@@ -4,11 +4,16 @@ import gc
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Heading, then `module:name` in this package of a function, or of a cyclopts App that holds a group of commands.
 COMMANDS = {
     "Run": {
         "demo:demo": "Run a packaged example that the model has to mend.",
+        "starter:init": "Write a starter task, and a schema for editors.",
         "running:run": "Submit a task and follow it.",
         "tasks:check": "Validate a task, with no server.",
         "tasks:schema": "Print the task file's JSON Schema.",
@@ -47,12 +52,15 @@ COMMANDS = {
         "stack:up": "Start whatever part of the stack is not running.",
         "stack:down": "Stop the stack. Its data stays.",
         "stack:status": "Say which parts of the stack are running.",
+        "doctor:doctor": "Check this machine and the settings, and say what to mend.",
         "stack:worker": "Run a worker in the foreground.",
         "verifier:verifier": "Train a ranker of candidates.",
         "token:token": "Add, list and revoke tokens for the console and the HTTP API.",
         "retention:prune": "Delete old runs, and all that only they needed.",
+        "completion:completion": "Print the completion script for bash, zsh or fish.",
     },
 }
+_ON_ANY_SYSTEM = ("check", "schema", "init")
 
 FAILED, REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
@@ -63,10 +71,8 @@ def _version() -> str:
     return version("replan")
 
 
-def _dispatch() -> int:
-    from cyclopts import App, CycloptsError, Group, Parameter
-
-    from replan.plans.errors import Refused
+def application() -> "App":
+    from cyclopts import App, Group, Parameter
 
     app = App(
         name="replan",
@@ -81,7 +87,22 @@ def _dispatch() -> int:
         group = Group(heading, sort_key=position)
         for place, (path, text) in enumerate(commands.items()):
             app.command(f"replan.cli.{path}", help=text, group=group, sort_key=place)
+    return app
+
+
+def _dispatch() -> int:
+    from cyclopts import CycloptsError
+
+    from replan.plans.errors import Refused
+    from replan.stack.system import require_supported
+
+    app, first = application(), sys.argv[1:2]
+    if first and first[0] in app and first[0] not in (*_ON_ANY_SYSTEM, *app.help_flags, *app.version_flags):
+        require_supported()  # before the command's module is imported, which another system may not be able to do
     try:
+        app.parse_commands(first)  # which imports it
+        gc.freeze()
+        gc.enable()
         return app(exit_on_error=False, print_error=False, result_action="return_value") or 0
     except CycloptsError as error:
         raise Refused(f"{error}\nAdd --help to see how it is used.") from None
@@ -102,9 +123,8 @@ def _exit_status() -> int:
 
 
 def main() -> None:
-    if sys.platform != "linux":
-        sys.exit("Replan runs only on Linux, which its sandbox needs: use WSL 2 or a Linux virtual machine.")
-    gc.set_threshold(50_000)  # imports make many objects and little garbage
+    gc.disable()  # until the command is imported: imports make many objects and little garbage
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -113,6 +133,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it flushes at exit
         status = PIPE_CLOSED
+    gc.freeze()  # or Python looks through every object once more as it exits
     sys.exit(status)
 
 

@@ -1,31 +1,60 @@
 """Commands about task files, which need no server."""
 
 from json import dumps
+from typing import Annotated
 
-from replan.activities import search_strategies
+import msgspec
+from cyclopts import Parameter
+
 from replan.cli import words
 from replan.cli.options import AsJson, Params, TaskFile, params_of
-from replan.cli.output import report, write_json
+from replan.cli.output import report, write, write_json
 from replan.client.tasks import read_task
 from replan.plans.errors import Refused
 from replan.plans.loading import json_schema
+from replan.plans.task import Task
 from replan.plans.values import bind_params
-from replan.runtime.settings import load_settings
 
 
-def check(task: TaskFile, /, *, param: Params = None, json: AsJson = False) -> None:
+def _check_searches(task: Task) -> None:
+    from replan.activities import search_strategies
+    from replan.runtime.settings import load_settings
+
+    modules = load_settings().tools if search_strategies.has_users_own(task) else ()
+    search_strategies.check(task, search_strategies.of_modules(modules))
+
+
+def check(
+    task: TaskFile,
+    /,
+    *,
+    param: Params = None,
+    explain: Annotated[bool, Parameter(help="Say what a model may do for each node, and why.")] = False,
+    json: AsJson = False,
+) -> None:
+    explained = None
     try:
         valid, _ = read_task(task)
-        modules = load_settings().tools if search_strategies.has_users_own(valid) else ()
-        search_strategies.check(valid, search_strategies.of_modules(modules))
+        if any(node.search for node in valid.nodes):
+            _check_searches(valid)
         if param:
             bind_params(valid, params_of(param), text=True)
+        if explain:
+            from replan.plans import explaining
+
+            explained = explaining.explain(valid)
     except Refused as refusal:
         if json:
             write_json({"valid": False, "problems": str(refusal).split("\n")})
         raise
     size = words.count(len(valid.nodes), "node") if valid.nodes else "the model will write its plan"
-    report(json, {"valid": True, "goal": valid.goal, "nodes": len(valid.nodes)}, f"{task} is valid: {size}.")
+    answer = {"valid": True, "goal": valid.goal, "nodes": len(valid.nodes)}
+    more = {"explained": msgspec.to_builtins(explained)} if explain else {}
+    report(json, answer | more, f"{task} is valid: {size}.")
+    if explained and not json:
+        from replan.cli.explanation import describe
+
+        write(describe(explained))
 
 
 def schema(*, json: AsJson = False) -> None:

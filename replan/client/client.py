@@ -19,6 +19,7 @@ from replan.plans.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.stack import programs
 from replan.stack.stack import Stack
+from replan.stack.system import require_supported
 
 Worker = bool | Literal["here"]
 
@@ -37,7 +38,10 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
         """
         if worker not in (True, False, "here"):
             raise Refused(f'`worker` is {worker!r}. Give True, False or "here".')
-        settings = await asyncio.to_thread(Stack(settings or load_settings()).up, worker is True)
+        settings = settings or load_settings()
+        if worker == "here" or not settings.is_cluster:
+            require_supported()
+        settings = await asyncio.to_thread(Stack(settings).up, worker is True)
         return await cls._with_worker(settings) if worker == "here" else cls(await Store.open(settings))
 
     @classmethod

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -161,4 +162,6 @@ class Looking(Base):
                 yield last
             if summary["status"] in AT_REST:
                 return
-            await asyncio.sleep(max(0.05, 4 * (time.monotonic() - began)))  # a large plan is drawn less often
+            pause = max(0.05, 4 * (time.monotonic() - began))  # a large plan is drawn less often
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.store.resting.wait(id), pause)  # but its end is seen at once

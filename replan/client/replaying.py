@@ -11,9 +11,8 @@ from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.submitting import new_id
 from replan.client.tasks import TaskSource, read_task
-from replan.plans import forks, loading
+from replan.plans import forks
 from replan.plans.errors import Refused
-from replan.plans.printing import as_yaml
 from replan.plans.recipes import Recipe, recipe_of
 from replan.plans.records import Setup
 from replan.plans.run import Run
@@ -91,18 +90,23 @@ class Replaying(Base):
 
     async def recipe(self, run: str) -> str:
         """An accepted run's mended plan, as a YAML task file that replays with no model."""
+        from replan.plans.printing import as_yaml
+
         recipe, _ = await self._read(run, _accepted_recipe)
         return await asyncio.to_thread(as_yaml, recipe)
 
     async def verify_recipe(self, run: str) -> str:
         """Start a run's recipe on the workspace that the run was given, reusing nothing, and give the new id."""
+        from replan.plans.loading import load
+        from replan.plans.printing import as_yaml
+
         recipe, setup = await self._read(await self._held(run), _accepted_recipe)
         if recipe.effects:
             raise Refused(
                 f'The recipe cannot be verified: "{recipe.effects[0]}" has an outside effect, which a replay would '
                 "repeat. If you mean to repeat it, save the recipe and run it."
             )
-        task = await asyncio.to_thread(lambda: loading.load(as_yaml(recipe).encode(), "recipe"))
+        task = await asyncio.to_thread(lambda: load(as_yaml(recipe).encode(), "recipe"))
         id, workspace = new_id(), _workspace(setup)
         await self.temporal()
         position = await submitting.submit(

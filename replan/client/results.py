@@ -11,7 +11,6 @@ from replan.plans.outcome import verified_part
 from replan.plans.records import Setup, Status
 from replan.plans.run import Run
 from replan.sandbox import git
-from replan.sandbox.apply import apply, export
 from replan.sandbox.patch import patch
 
 
@@ -42,11 +41,15 @@ class Results(Base):
 
     async def export(self, run: str, folder: Path | str, *, partial: bool = False) -> None:
         """Write the resulting workspace into a new folder."""
+        from replan.sandbox.apply import export
+
         _, tree = await self._result(run, partial)
         await export(self.store.trees, tree, Path(folder))
 
     async def apply(self, run: str, *, folder: Path | str | None = None) -> list[str]:
         """Put an accepted run's changes into the folder that it came from, and give the paths that changed."""
+        from replan.sandbox.apply import apply
+
         result, tree = await self._result(run, None)
         return await apply(self.store.trees, result.setup.tree, tree, _target(result, folder))
 

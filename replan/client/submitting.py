@@ -10,7 +10,6 @@ from typing import Any
 from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
-from replan.plans.loading import load
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.values import bind_params
@@ -66,6 +65,8 @@ class Submitting(Base):
         trace: str | None = None,
     ) -> str:
         """`submit`, for the YAML or JSON of someone who may read only the folders in REPLAN_WORKSPACE_ROOTS."""
+        from replan.plans.loading import load
+
         valid = await asyncio.to_thread(load, data, "task")
         bound = bind_params(valid, params or {}, text=text)
         return await self._submit(valid, bound, id, roots=self.store.settings.workspace_roots, by=by, trace=trace)

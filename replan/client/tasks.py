@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from replan.plans.errors import Refused
-from replan.plans.loading import load, parse
 from replan.plans.task import MAX_TASK_BYTES, Task
 from replan.plans.validation import validate
 
@@ -23,6 +22,8 @@ TaskSource = ValidTask | Task | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def read_task(source: TaskSource) -> ValidTask:
+    from replan.plans.loading import load, parse
+
     if isinstance(source, ValidTask):
         return source
     if isinstance(source, Task):

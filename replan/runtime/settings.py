@@ -166,6 +166,11 @@ class Settings(BaseSettings):
         return self
 
     @property
+    def is_cluster(self) -> bool:
+        """Whether both servers are outside."""
+        return bool(self.database_url and self.temporal_address)
+
+    @property
     def hidden(self) -> list[Path]:
         """What no command may read."""
         return [self.home, *filter(None, [self.signing_key])]
@@ -199,7 +204,7 @@ def load_settings() -> Settings:
 
 
 def is_setting(variable: str) -> bool:
-    return variable in _names() or variable.startswith(SECRET_PREFIX)
+    return variable in variable_names() or variable.startswith(SECRET_PREFIX)
 
 
 def _spell(value: object, separator: str) -> str:
@@ -210,7 +215,8 @@ def _spell(value: object, separator: str) -> str:
     return separator.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-def _names() -> dict[str, str]:
+def variable_names() -> dict[str, str]:
+    """Each with its field."""
     return {PREFIX + field.upper(): field for field in Settings.model_fields if field != "secrets"}
 
 
@@ -218,7 +224,7 @@ def _fields(variables: dict[str, str]) -> dict[str, Any]:
     """An empty variable is one that is not set, so it also takes back a line of the file."""
     given = {name: value for name, value in variables.items() if value}
     secrets = {name.removeprefix(SECRET_PREFIX): given[name] for name in given if name.startswith(SECRET_PREFIX)}
-    return {field: given[name] for name, field in _names().items() if name in given} | {"secrets": secrets}
+    return {field: given[name] for name, field in variable_names().items() if name in given} | {"secrets": secrets}
 
 
 def _read_file() -> dict[str, str]:

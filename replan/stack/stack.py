@@ -62,14 +62,23 @@ class Stack:
         """For commands that only look: the worker is left as it is, and is not waited for."""
         if self.is_cluster:
             return self._settings
-        found: dict[str, object] = {"home": self._home}
         with self._lock("servers"):
             if self._settings.database_url is None:
                 self._postgres.start()
-                found["database_url"] = self._postgres.url
             if self._settings.temporal_address is None:
                 self._temporal.start()
-                found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
+            return self._filled_in(postgres=True, temporal=True)
+
+    def running_servers(self) -> Settings:
+        """The settings with those embedded servers filled in that are running. Nothing is started."""
+        return self._filled_in(postgres=bool(self._postgres.process()), temporal=bool(self._temporal.process()))
+
+    def _filled_in(self, *, postgres: bool, temporal: bool) -> Settings:
+        found: dict[str, object] = {"home": self._home}
+        if postgres and self._settings.database_url is None:
+            found["database_url"] = self._postgres.url
+        if temporal and self._settings.temporal_address is None:
+            found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
         return self._settings.model_copy(update=found)
 
     def down(self) -> None:
@@ -111,9 +120,18 @@ class Stack:
         """The names of what the latest worker, running or not, was given otherwise than one started now would be."""
         return self._worker.differences(self.servers()) if self._worker.record() else []
 
+    def missing_programs(self) -> list[str]:
+        """The packages of the embedded servers that have yet to be downloaded."""
+        outside = {"postgresql": self._settings.database_url, "temporalio-cli": self._settings.temporal_address}
+        return [package for package in outside if not outside[package] and not self._programs.has(package)]
+
+    def tool_folders(self) -> list[str]:
+        """Where a worker started now would find the tools. Refused if it would not."""
+        return self._worker.folders(self._settings)
+
     @property
     def is_cluster(self) -> bool:
-        return bool(self._settings.database_url and self._settings.temporal_address)
+        return self._settings.is_cluster
 
     @contextlib.contextmanager
     def _lock(self, part: str) -> Iterator[None]:
@@ -134,8 +152,13 @@ class Stack:
 
     def _make_home(self) -> None:
         self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.check_home()
+        if self._home.stat().st_mode & 0o077:
+            self._home.chmod(0o700)
+
+    def check_home(self) -> None:
+        if not self._home.exists():
+            return
         found = self._home.stat()
         if found.st_uid != os.geteuid() or found.st_mode & stat.S_ISVTX:
             raise Refused(f"REPLAN_HOME is {self._home}, which is shared or another user's. Name a folder of your own.")
-        if found.st_mode & 0o077:
-            self._home.chmod(0o700)

@@ -32,11 +32,12 @@ class Worker(Service):
         self._say = say
         self._ready = folder / "worker.ready"
 
-    def _folders(self, settings: Settings) -> list[str]:
+    def folders(self, settings: Settings) -> list[str]:
+        """Where it finds the tools' modules."""
         return sources.tool_folders(settings.tools, [*_current_folder(), *self.record().get("folders", [])])
 
     def differences(self, settings: Settings) -> list[str]:
-        given, had = _fingerprints(settings, self._folders(settings)), self.record()["given"]
+        given, had = _fingerprints(settings, self.folders(settings)), self.record()["given"]
         return sorted(name for name in given | had if given.get(name) != had.get(name))
 
     def start(self, settings: Settings) -> None:
@@ -48,7 +49,7 @@ class Worker(Service):
                 self.stop()  # it is already on its way out
         if self.process() is None:
             self._ready.unlink(missing_ok=True)
-            folders = self._folders(settings)
+            folders = self.folders(settings)
             entry = ["-c", _WITH_FOLDERS.format(folders, MODULE)] if folders else ["-m", MODULE]
             self.spawn(
                 [sys.executable, "-P", *entry, "worker"],

@@ -1,0 +1,36 @@
+"""What `check --explain` prints."""
+
+from collections.abc import Iterator, Sequence
+
+from replan.cli import words
+from replan.cli.output import Line
+from replan.plans.explaining import Explanation
+
+_REACHES = {
+    "repair": ("repair", "green"),
+    "bridge": ("bridge", "green"),
+    "proposal": ("only a proposal", "yellow"),
+    "none": ("no mending", "red"),
+}
+_LEGEND = (
+    "A repair rewrites a failed node's action, and a bridge adds nodes before it. "
+    "A proposal is a bridge that waits for an operator.\n"
+    "A model may also create files. It never touches private or sealed ones, nor tests, CI settings and what checks "
+    "run unless `writable` or a check names the exact file."
+)
+
+
+def _node(found: Explanation) -> Iterator[Line]:
+    yield []
+    otherwise = [", or else ", _REACHES[found.otherwise]] if found.otherwise else []
+    yield [(found.id, "bold"), ": ", _REACHES[found.mending], *otherwise]  # type: ignore[list-item]
+    for sentence in (found.why, *found.caveats):
+        yield from words.prose(sentence, "  ")
+    if found.advice:
+        yield from words.prose(f"To allow more: {found.advice}", "  ", "cyan")
+    if found.may_change or found.mending != "none":
+        yield from words.prose(f"May change: {', '.join(found.may_change) or 'no existing file'}", "  ")
+
+
+def describe(explained: Sequence[Explanation]) -> list[Line]:
+    return [*(line for found in explained for line in _node(found)), [], *words.prose(_LEGEND, "", "dim")]

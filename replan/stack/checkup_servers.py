@@ -1,0 +1,87 @@
+"""Looking over the servers and the workers, as they are. None is started, and the schema is not touched."""
+
+import time
+from datetime import timedelta
+
+import asyncpg
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from replan.plans.errors import ReplanError
+from replan.plans.lanes import MODELS
+from replan.plans.wording import count
+from replan.runtime.masking import without_password
+from replan.runtime.messages import CONTROL, NODES, task_queue
+from replan.runtime.settings import Settings
+from replan.runtime.temporal import connect
+from replan.stack.findings import Finding
+from replan.stack.stack import Stack
+
+_PATIENCE = timedelta(seconds=10)
+_POLL_SECONDS = 90  # an idle worker asks again every minute, and Temporal remembers one that has gone for five
+
+
+def _stopped(name: str) -> Finding:
+    return Finding(name, "note", "Not running.", "`replan up` starts it, as does any command that needs it.")
+
+
+async def postgres(settings: Settings) -> Finding:
+    url = Stack(settings).running_servers().database_url
+    if url is None:
+        return _stopped("postgres")
+    try:
+        connection = await asyncpg.connect(url, timeout=_PATIENCE.seconds)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        found = f"{without_password(url)} cannot be used: {str(error) or 'it does not answer'}."
+        cure = "Check REPLAN_DATABASE_URL." if settings.database_url else "Run `replan down`, then `replan up`."
+        return Finding("postgres", "broken", found, cure)
+    version = connection.get_server_version().major
+    await connection.close()
+    return Finding("postgres", "ok", f"PostgreSQL {version} answers at {without_password(url)}")
+
+
+async def temporal(settings: Settings) -> Finding:
+    running = Stack(settings).running_servers()
+    if running.temporal_address is None:
+        return _stopped("temporal")
+    namespace = running.temporal_namespace
+    service = (await connect(running)).workflow_service
+    try:
+        await service.describe_namespace(DescribeNamespaceRequest(namespace=namespace), timeout=_PATIENCE)
+    except RPCError as error:
+        found = f'The namespace "{namespace}" at {running.temporal_address} cannot be used: {error}'
+        cure = "Create it, or check REPLAN_TEMPORAL_NAMESPACE." if settings.temporal_address else "Run `replan up`."
+        return Finding("temporal", "broken", found, cure)
+    return Finding("temporal", "ok", f'It answers at {running.temporal_address}, in the namespace "{namespace}".')
+
+
+async def _pollers(client: Client, queue: str) -> int:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    try:
+        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_PATIENCE)).pollers
+    except RPCError as error:
+        raise ReplanError(f'Temporal does not say who serves "{queue}": {error}. Check its permissions.') from None
+    return sum(time.time() - poller.last_access_time.seconds < _POLL_SECONDS for poller in pollers)
+
+
+async def workers(settings: Settings) -> Finding:
+    stack = Stack(settings)
+    running = stack.running_servers()
+    if running.temporal_address is None or not (stack.is_cluster or stack.status()["worker"]):
+        return _stopped("workers")
+    client = await connect(running)
+    queues = dict.fromkeys([NODES, CONTROL, MODELS, *settings.queues])
+    served = {queue: await _pollers(client, task_queue(settings.task_queue, queue)) for queue in queues}
+    if idle := [queue for queue in queues if not served[queue]]:
+        needed = ",".join(dict.fromkeys(NODES if queue == CONTROL else queue for queue in idle))
+        cure = f"Run `replan worker` with REPLAN_QUEUES={needed}."
+        return Finding("workers", "broken", f"No worker serves these queues: {', '.join(idle)}.", cure)
+    each = ", ".join(f"{queue} has {count(number, 'worker')}" for queue, number in served.items())
+    return Finding("workers", "ok", f"Every queue is served: {each}.")
