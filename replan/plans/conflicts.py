@@ -11,6 +11,7 @@ from replan.plans.run import Run
 from replan.plans.text import storable
 
 _GONE = "gone"
+_FEW = 4
 
 
 def writes_of(changes: Iterable[Change]) -> dict[str, str]:
@@ -43,6 +44,10 @@ def layers_under(run: Run, writes: dict[str, str]) -> dict[str, int]:
 def conflict(run: Run, id: str, layers: dict[str, int]) -> str | None:
     """Why a node cannot go on these layers. It must come after all who wrote each, or after one who has done so."""
     owed = {path: len(run.writers[path][under]) for path, under in layers.items()}
+    if max(owed.values()) <= _FEW:
+        writers = {writer for path, under in layers.items() for writer in run.writers[path][under]}
+        if len(writers) <= _FEW and all(run.is_below(id, writer) for writer in writers):
+            return None  # with no walk over all that lies between
     seen: set[str] = set()
     ancestors = run.ancestors(id)
     while owed and (ancestor := next(ancestors, None)):

@@ -1,7 +1,7 @@
 """Whether a model may mend a node, and how far."""
 
-from collections.abc import Collection
-from itertools import chain
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
 
 from replan.plans.cascade import references
 from replan.plans.permissions import always_pinned
@@ -13,6 +13,7 @@ UNJUDGED = (
     "No strong check at or below it would judge a model's work. Add one to its `ensures` or to `accept` "
     "(`run`, or `file` with `contains`, `sha256` or `schema`), or say `repair: true`."
 )
+_NEAR = 8
 
 
 def consent(run: Run, id: str) -> bool | None:
@@ -24,13 +25,11 @@ def consent(run: Run, id: str) -> bool | None:
 
 def has_strong_check(run: Run, id: str) -> bool:
     """Whether the author gave a node one."""
-    node = run.planned(id)
-    return run.definitions[id].author != "model" and any(check.strong for check in [*node.requires, *node.ensures])
+    return run.definitions[id].author != "model" and any(check.strong for check in run.checks(id))
 
 
 def has_sealed_check(run: Run, id: str) -> bool:
-    node = run.planned(id)
-    return any(check.sealed for check in [*node.requires, *node.ensures])
+    return any(check.sealed for check in run.checks(id))
 
 
 def is_searched(run: Run, id: str) -> bool:
@@ -54,11 +53,33 @@ def _is_sure_to_run(run: Run, id: str, served: str | None) -> bool:
     return run.planned(id).for_each is None and not any(map(may_go, chain([id], walk(id, givers))))
 
 
+def _judges(run: Run) -> dict[str, str]:
+    if run.judges is None:
+        run.judges = {id: id for id in run.definitions if has_strong_check(run, id)}
+        queue = list(run.judges)
+        for id in queue:
+            for parent in run.definitions[id].needs:
+                if parent not in run.judges:
+                    run.judges[parent] = run.judges[id]
+                    queue.append(parent)
+    return run.judges
+
+
+def _possible_judges(run: Run, id: str) -> Iterator[str]:
+    """A node and those below it, the likeliest first. A long plan is not walked again for each node that fails."""
+    yield from (id, ACCEPT)
+    below = run.descendants(id)
+    yield from (near := list(islice(below, _NEAR)))
+    if len(near) == _NEAR and (judge := _judges(run).get(id)):
+        yield judge
+        yield from below
+
+
 def is_judged(run: Run, id: str, without: Collection[str] = ()) -> bool:
     """Whether model-written work at this node may run unattended."""
     return bool(consent(run, id)) or any(
         other not in without and has_strong_check(run, other) and _is_sure_to_run(run, other, run.served(id))
-        for other in chain([id, ACCEPT], run.descendants(id))  # `accept` is below all, and the likeliest
+        for other in _possible_judges(run, id)
     )
 
 

@@ -124,7 +124,8 @@ def resynthesize(run: Run, id: str) -> None:
     elif not can_replan(run, id):
         stop(run, id, "budget", "No repair can be tried and the replans are spent. `grant replans=1` buys another.")
     else:
-        cascade.invalidate(run, id)
+        if not is_first_plan(run, id):  # a goal that is yet to be planned has not gone wrong, so all below just waits
+            cascade.invalidate(run, id)
         assign(run, id, step="ask", mending=Mending("bridge", probed=earlier.probed if earlier else ()))
 
 

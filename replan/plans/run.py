@@ -32,7 +32,7 @@ from replan.plans.records import (
     Setup,
 )
 from replan.plans.tables import Agenda, Table
-from replan.plans.task import Node, Task
+from replan.plans.task import Check, Node, Task
 from replan.plans.text import canonical
 from replan.plans.validation import source
 
@@ -116,6 +116,9 @@ class Run:
         self.positions = 0
         self._parsed: dict[str, Node] = {}
         self._permissions: Permissions | None = None
+        # What searches of the graph have found. It is forgotten when the graph changes.
+        self._last_below: dict[str, str] = {}
+        self.judges: dict[str, str] | None = None  # node to one at or below it that has a strong check
 
     @cached_property
     def task(self) -> Task:
@@ -126,8 +129,8 @@ class Run:
     def permissions(self) -> Permissions:
         """What a model's actions may change, given the author's checks that are in the plan."""
         if self._permissions is None:
-            nodes = (self.planned(id) for id, definition in self.definitions.items() if _is_authored(definition))
-            checks = [check for node in nodes for check in [*node.requires, *node.ensures]]
+            ids = (id for id, definition in self.definitions.items() if _is_authored(definition))
+            checks = [check for id in ids for check in self.checks(id)]
             self._permissions = Permissions(self.task, [*self.task.invariants, *checks])
         return self._permissions
 
@@ -137,6 +140,13 @@ class Run:
             definition = self.definitions[id]
             self._parsed[id] = Node.model_validate({**definition.spec, "id": id, "needs": list(definition.needs)})
         return self._parsed[id]
+
+    def checks(self, id: str) -> list[Check]:
+        """A node's `requires` and `ensures`."""
+        spec = self.definitions[id].spec
+        return (
+            [*self.planned(id).requires, *self.planned(id).ensures] if "requires" in spec or "ensures" in spec else []
+        )
 
     def node(self, id: str) -> Node:
         """A node with its current action."""
@@ -160,6 +170,17 @@ class Run:
 
     def descendants(self, id: str) -> Iterator[str]:
         return walk(id, self.children.__getitem__)
+
+    def is_below(self, id: str, ancestor: str) -> bool:
+        """It searches from both ends, to pass a wide join, and stops at the last node that it found to be below."""
+        above, below = {id}, {ancestor, self._last_below.get(ancestor, ancestor)}
+        for up, down in zip(self.ancestors(id), self.descendants(ancestor), strict=False):
+            above.add(up)
+            below.add(down)
+            if up in below or down in above:
+                self._last_below[ancestor] = id
+                return True
+        return False
 
     def add(self, node: Node, plain: Json | None = None, **fields: Any) -> None:
         """`plain` is `node.plain()`, if the caller has that already."""
@@ -212,6 +233,8 @@ class Run:
 
     def _index_definition(self, id: str, old: Definition | None, new: Definition | None) -> None:
         self._parsed.pop(id, None)
+        self._last_below.clear()
+        self.judges = None
         if _is_authored(old) != _is_authored(new):
             self._permissions = None
         for parent in old.needs if old else ():
@@ -230,6 +253,8 @@ class Run:
     def _index_node(self, id: str, old: NodeRecord | None, new: NodeRecord | None) -> None:
         old, new = old or _ABSENT, new or _ABSENT
         if old.state != new.state:
+            if new.state in SETTLED:  # a parsed node takes as much memory as all else that is kept of it
+                self._parsed.pop(id, None)
             unmet = (old.state in SETTLED) - (new.state in SETTLED)
             blocked = (new.state in BLOCKING) - (old.state in BLOCKING)
             if unmet or blocked:

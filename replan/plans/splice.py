@@ -61,10 +61,15 @@ def refuse_quarantined(run: Run, id: str, node: Node) -> None:
         raise Refused(f"That action has already failed here ({known.summary}) and is quarantined. Do something else.")
 
 
-def _replaced(run: Run, failed: str, names: Iterable[str], below: set[str]) -> tuple[list[str], bool]:
+def _is_below(run: Run, id: str, ancestor: str) -> bool:
+    """Either may be a name that a model made up."""
+    return id in run.nodes and ancestor in run.nodes and run.is_below(id, ancestor)
+
+
+def _replaced(run: Run, failed: str, names: Iterable[str]) -> tuple[list[str], bool]:
     removed, emptied = [], False
     for name in dict.fromkeys(names):
-        if name != failed and name not in below:
+        if name != failed and not _is_below(run, name, failed):
             raise Refused(f'`replaces` names "{name}", which is neither the failed node nor below it.')
         if is_removable(run, name, failed):
             removed.append(name)
@@ -96,7 +101,7 @@ def _named_apart(run: Run, failed: str, nodes: list[Node], removed: list[str]) -
 
 def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dict[str, Node]:
     """The bridge's nodes, parents first, starting from the failed node's view and with its inputs and settings."""
-    by_id, above, target = {node.id: node for node in nodes}, set(run.ancestors(failed)), run.planned(failed)
+    by_id, target = {node.id: node for node in nodes}, run.planned(failed)
     if len(by_id) < len(nodes):
         raise Refused("Two of the nodes have the same id.")
     if len(run.nodes) + len(nodes) - len(removed) > MAX_NODES + 2:
@@ -106,7 +111,7 @@ def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dic
             raise Refused(f'The id "{node.id}" is taken. Give only new nodes, with new ids.')
         check_id(node.id)
         for need in node.needs:
-            if need not in by_id and need not in above:
+            if need not in by_id and not _is_below(run, failed, need):
                 what = "runs after the new nodes" if need == failed else "is not one of the new nodes"
                 raise Refused(f'"{node.id}" needs "{need}", which {what}.')
     placed: dict[str, Node] = {}
@@ -122,7 +127,7 @@ def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dic
         for reference in node.inputs.values():
             name, output = source(reference)
             ours = name in placed and name in earlier
-            theirs = name in above and run.nodes[name].state == "verified"
+            theirs = _is_below(run, failed, name) and run.nodes[name].state == "verified"
             if not (ours or theirs) or output not in (placed[name] if ours else run.planned(name)).outputs:
                 raise Refused(f'"{id}" takes "{reference}", which is not an output of a node before it.')
         if needs == target.needs:
@@ -166,12 +171,12 @@ def _relying(run: Run, failed: str, removed: list[str]) -> list[str]:
 
 
 def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
-    below = set(run.descendants(failed))
-    removed, emptied = _replaced(run, failed, bridge.replaces, below)
+    removed, emptied = _replaced(run, failed, bridge.replaces)
     placed = _placed(run, failed, _named_apart(run, failed, bridge.nodes, removed), removed)
     needed = {need for node in placed.values() for need in node.needs}
     last = [id for id in placed if id not in needed]
 
+    below = run.descendants(failed) if removed else ()  # they change only if something is removed
     kept = [id for id in run.in_order([failed, *below]) if id not in removed]
     owed = [name for id in kept for name in cascade.references(run, id) if source(name)[0] in removed]
     if failed in kept and (emptied or run.planned(failed).kind is None):

@@ -55,9 +55,12 @@ def check_action(run: Run, id: str, action: Json) -> None:
 
 def reusable(run: Run, id: str) -> Kept | None:
     """Effects, approvals and waits are never reused."""
-    node, record = attempts.subject(run, id), run.nodes[id]
+    record = run.nodes[id]
+    if record.state != "verified":
+        return record.kept
+    node = attempts.subject(run, id)
     asks = any(check.operator for check in [*node.requires, *node.ensures])
-    if record.state != "verified" or node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
+    if node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
         return record.kept
     assert record.view and record.delta
     return Kept(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)

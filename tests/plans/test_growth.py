@@ -103,6 +103,53 @@ def a_chain_of_optional_nodes_that_all_fail(size):
     finish(plan)
 
 
+def optional_nodes_fail(size, *last):
+    plan = Driver(*chain(size, optional=True), *last, accept=[], budget={"replans": 0})
+    for id in ids(size):
+        plan.fails(id)
+    plan.passes(*(each["id"] for each in last))
+    finish(plan)
+
+
+def optional_nodes_that_fail_with_no_strong_check_below(size):
+    optional_nodes_fail(size)
+
+
+def optional_nodes_that_fail_with_a_strong_check_far_below(size):
+    optional_nodes_fail(size, node("check", f"n{size - 1}", ensures=STRONG))
+
+
+def a_chain_of_goals_that_are_each_planned(size):
+    plan = Driver(*chain(size, run=None, ensures=STRONG), budget=PLENTY)
+    mend_each(plan, lambda id: {"nodes": [node(f"to-{id}")]})
+
+
+def a_chain_that_edits_the_files_of_its_first_node(size):
+    plan = Driver(*chain(size))
+    plan.passes("n0", writes={f"workspace/{id}": "first" for id in ids(size)})
+    for id in ids(size)[1:]:
+        plan.passes(id, writes={f"workspace/{id}": "second"})
+    finish(plan)
+
+
+def a_fan_that_edits_the_files_of_an_earlier_fan(size):
+    editors = [node(f"edit-{id}", "join") for id in ids(size)]
+    plan = Driver(*fan(size), node("join", *ids(size)), *editors, concurrency=1)
+    for id in ids(size):
+        plan.passes(id, writes={f"workspace/{id}": "first"})
+    plan.passes("join")
+    for id in ids(size):
+        plan.passes(f"edit-{id}", writes={f"workspace/{id}": "second"})
+    finish(plan)
+
+
+def a_chain_that_takes_an_output_of_its_first_node(size):
+    plan = Driver(node("n0", outputs={"x": {"type": "integer"}}), *chain(size, inputs={"x": "n0.x"})[1:])
+    plan.passes("n0", outputs={"x": 1})
+    plan.passes(*ids(size)[1:])
+    finish(plan)
+
+
 def lines_run(scenario, size):
     count, earlier = 0, sys.gettrace()
 
@@ -128,6 +175,12 @@ SCENARIOS = [
     a_fan_of_timers,
     a_chain_of_effects_that_is_undone,
     a_chain_of_optional_nodes_that_all_fail,
+    optional_nodes_that_fail_with_no_strong_check_below,
+    optional_nodes_that_fail_with_a_strong_check_far_below,
+    a_chain_of_goals_that_are_each_planned,
+    a_chain_that_edits_the_files_of_its_first_node,
+    a_fan_that_edits_the_files_of_an_earlier_fan,
+    a_chain_that_takes_an_output_of_its_first_node,
 ]
 
 
