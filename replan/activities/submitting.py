@@ -22,8 +22,6 @@ from replan.plans.task import MAX_TASK_BYTES, Git, Task
 from replan.plans.text import canonical, storable
 from replan.plans.validation import TOO_LARGE
 from replan.runtime import telemetry
-from replan.sandbox import git
-from replan.sandbox.snapshot import inside, snapshot
 from replan.storage import pins, workers
 from replan.storage.reading import NoSuchRun
 
@@ -45,6 +43,7 @@ class Stored(msgspec.Struct, frozen=True):
     workspace: Workspace | None  # None if it is taken in at each run: a git URL, or any in a schedule
     # The reference is this record's digest, and whoever has it can run the task with all the worker's rights.
     nonce: str = msgspec.field(default_factory=secrets.token_hex)
+    timezone: str | None = None  # of its schedule, in which a parameter's `today` is meant
 
 
 def check_run_id(id: str) -> None:
@@ -54,6 +53,9 @@ def check_run_id(id: str) -> None:
 
 async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequence[Path] | None) -> Workspace:
     """Store a task's workspace. `roots` is None for a submitter who can read this machine's disk anyway."""
+    from replan.sandbox import git
+    from replan.sandbox.snapshot import inside, snapshot
+
     forbidden, settings = store.mask.forms, store.settings
     if isinstance(task.workspace, Git):
         url = task.workspace.git

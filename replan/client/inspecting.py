@@ -12,8 +12,6 @@ from replan.plans.files import Tree
 from replan.plans.outcome import verified_part
 from replan.plans.records import Json
 from replan.plans.run import Run
-from replan.sandbox.delivery import git_changes
-from replan.sandbox.patch import file_patch
 from replan.storage import queries
 
 _MOST_FILES, _LARGEST_FILE = 100, 1_000_000
@@ -51,6 +49,8 @@ class Inspecting(Base):
 
     async def changes(self, run: str, node: str | None = None) -> Json:
         """A node's delta, or else the run's verified part, as a patch for each file. Large ones are only named."""
+        from replan.sandbox.delivery import git_changes
+        from replan.sandbox.patch import file_patch
 
         def look(state: Run) -> tuple[Tree, list[Tree]]:
             if node is None:

@@ -10,8 +10,6 @@ from replan.plans.files import Tree
 from replan.plans.outcome import verified_part
 from replan.plans.records import Setup, Status
 from replan.plans.run import Run
-from replan.sandbox import git
-from replan.sandbox.patch import patch
 
 
 class _Result(Struct, frozen=True):
@@ -36,6 +34,8 @@ class Results(Base):
 
     async def diff(self, run: str, *, partial: bool = False) -> bytes:
         """What the run changed, as a patch that `git apply` takes."""
+        from replan.sandbox.patch import patch
+
         result, tree = await self._result(run, partial)
         return await patch(self.store.trees, result.setup.tree, tree)
 
@@ -55,6 +55,8 @@ class Results(Base):
 
     async def commit(self, run: str, branch: str, *, folder: Path | str | None = None) -> str:
         """Put an accepted run's changes on a new git branch, and give the commit. The work tree is not touched."""
+        from replan.sandbox import git
+
         result, tree = await self._result(run, None)
         message = f"{result.setup.task['goal']}\n\nReplan-Run: {result.id}"
         return await git.commit_branch(

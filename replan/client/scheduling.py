@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
+from zoneinfo import available_timezones
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,10 +21,11 @@ from replan.plans.fields import Duration, quoted, suggestion
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.text import printable, trim
+from replan.plans.values import lasting
 from replan.runtime import messages
-from replan.sandbox.snapshot import inside
 from replan.stack.stack import Stack
 from replan.storage import pins
+from replan.storage.reading import NoSuchRun
 
 if TYPE_CHECKING:
     from temporalio.client import ScheduleDescription, ScheduleSpec
@@ -51,7 +53,10 @@ def _spec(cron: str | None, every: float | str | None, timezone: str | None) -> 
         raise Refused('Give either `cron`, such as "0 3 * * *", or `every`, such as 15m.')
     if not (cron.isascii() and cron.isprintable() and (len(cron.split()) == 5 or re.fullmatch(r"@[a-z]+", cron))):
         raise Refused(f"{quoted(cron)} is not a cron line. Give five fields: minute, hour, day, month and weekday.")
-    return ScheduleSpec(cron_expressions=[cron], time_zone_name=printable(timezone) if timezone else None)
+    if timezone and timezone not in (zones := available_timezones()):
+        hint = suggestion(timezone, zones) or " Give an IANA name, such as Europe/Paris."
+        raise Refused(f"{quoted(timezone)} is an unknown time zone.{hint}")
+    return ScheduleSpec(cron_expressions=[cron], time_zone_name=timezone or None)
 
 
 def _local_repository(url: str, base: Path) -> Path | None:
@@ -97,7 +102,8 @@ class Scheduling(Base):
         # A rehearsal, so that what would refuse every run is heard of now and not tonight.
         workspace = await submitting.take_in(self.store, valid, base=None, roots=None)
         await submitting.draft(self.store, name, valid, bound, workspace)
-        reference = await submitting.keep_stored(self.store, submitting.Stored(valid.plain(), bound, None))
+        stored = submitting.Stored(valid.plain(), lasting(valid, bound, params), None, timezone=timezone)
+        reference = await submitting.keep_stored(self.store, stored)
         await pins.hold(self.store.database, reference)
         memo = {"goal": trim(valid.goal, 1000), "cron": cron, "timezone": cron and (timezone or "UTC")}
         summary = await self._create(name, spec, reference, memo | {"every": every and _seconds(every)})
@@ -113,10 +119,41 @@ class Scheduling(Base):
 
     async def unschedule(self, name: str) -> None:
         """Runs that it has started go on."""
+        await self._existing(name)
+        await (await self.temporal()).get_schedule_handle(name).delete()
+
+    async def run_schedule(self, name: str) -> str:
+        """Have a schedule start a run now, as if its time had come, and give the run's id."""
+        before = await _summary(await self._existing(name))
+        await (await self.temporal()).get_schedule_handle(name).trigger()
+        while (now := await _summary(await self._existing(name)))["runs"] == before["runs"]:
+            if now["skipped"] > before["skipped"]:
+                raise Refused(f'The last run of "{name}", {now["last_run"]}, is still live. Let it end, or cancel it.')
+            await asyncio.sleep(0.05)
+        await self._opened(now["last_run"])
+        return str(now["last_run"])
+
+    async def _opened(self, id: str) -> None:
+        """Wait for a worker to store the run. A workflow that fails before then says why."""
+        from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
+
+        workflow = (await self.temporal()).get_workflow_handle(id)
+        while True:
+            is_over = (await workflow.describe()).status != WorkflowExecutionStatus.RUNNING
+            with suppress(NoSuchRun):
+                return await self.store.journal.read(id, lambda run: None)
+            if is_over:
+                try:
+                    await workflow.result()
+                except WorkflowFailureError as error:
+                    raise ReplanError(f"The run {id} did not start: {printable(str(error.cause))}") from None
+            await asyncio.sleep(0.05)
+
+    async def _existing(self, name: str) -> "ScheduleDescription":
         found = await self._describe(name) if _NAME.fullmatch(name) else None
         if found is None or not self._is_ours(found):
             raise Refused(f"There is no schedule {quoted(name)}.{suggestion(name, await self._names())}")
-        await (await self.temporal()).get_schedule_handle(name).delete()
+        return found
 
     def _anchored(self, task: Task, base: Path) -> Task:
         """The task with its workspace named so that a worker finds it."""
@@ -127,6 +164,8 @@ class Scheduling(Base):
         return task
 
     def _shared(self, path: Path) -> str:
+        from replan.sandbox.snapshot import inside
+
         settings = self.store.settings
         try:
             return str(path.resolve() if Stack(settings).is_own() else inside(path.resolve(), settings.workspace_roots))
