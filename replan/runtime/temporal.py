@@ -1,6 +1,7 @@
 """The connection to Temporal."""
 
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from temporalio.converter import (
     DefaultPayloadConverter,
     JSONPlainPayloadConverter,
 )
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import HttpConnectProxyConfig, TLSConfig
 
 from replan.plans.errors import Refused, ReplanError
@@ -38,6 +40,13 @@ class _Payloads(CompositePayloadConverter):
         super().__init__(*DefaultPayloadConverter.default_encoding_payload_converters[:-1], _Json())
 
 
+@cache
+def _runtime() -> Runtime:
+    """The SDK logs on stdout, where it would warn at each connection by the tunnel that DNS is not used."""
+    usual = TelemetryFilter(core_level="WARN", other_level="ERROR").formatted()
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(f"{usual},temporal_sdk_bridge::client=ERROR")))
+
+
 async def connect(settings: Settings) -> Client:
     if settings.temporal_address is None:
         raise ReplanError("No Temporal server is set. Run `replan up`, or set REPLAN_TEMPORAL_ADDRESS.")
@@ -48,6 +57,7 @@ async def connect(settings: Settings) -> Client:
             api_key=settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None,
             data_converter=DataConverter(_Payloads),
             tls=_tls(settings),
+            runtime=_runtime(),
             http_connect_proxy_config=_tunnel(settings.home / tunnel_name(settings.temporal_address)),
             connect_timeout=timedelta(seconds=10),
         )
