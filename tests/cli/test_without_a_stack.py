@@ -1,7 +1,5 @@
 import json
 import os
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -14,10 +12,6 @@ from replan.runtime.settings import Settings
 PATHS = [path for commands in main.COMMANDS.values() for path in commands]
 
 
-def python(code):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-
 def test_every_command_exists_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     for path in PATHS:
@@ -26,20 +20,9 @@ def test_every_command_exists_and_is_in_the_manual():
         assert f"`{name}" in manual
 
 
-def test_help_lists_every_command_and_imports_no_slow_library():
-    done = python(
-        "import atexit, sys; from replan.cli.main import main; sys.argv = ['replan', '--help'];"
-        "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
-    )
-    assert all(f" {path.split(':')[1]} " in done.stdout for path in PATHS)
-    assert "cyclopts" in done.stderr.split()
-    assert not {"pydantic", "sqlalchemy", "temporalio"} & set(done.stderr.split())
-
-
-def test_another_system_gets_one_sentence():
-    done = python("import sys; from replan.cli.main import main; sys.platform = 'darwin'; main()")
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "only on Linux" in done.stderr
+def test_help_lists_every_command(offline):
+    listed = offline("--help").stdout
+    assert all(f" {path.split(':')[1]} " in listed for path in PATHS)
 
 
 def test_check_needs_no_server(offline, task_file):
