@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import re
 import shutil
 import site
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from replan.plans.errors import Fault
 from replan.plans.files import HOME, PREFIX
+from replan.sandbox import mirrors
 from replan.sandbox.entries import MOUNT
 
 USER = 1000  # the same whoever runs the worker, so that a command behaves the same
@@ -31,11 +31,6 @@ _ETC_WRITTEN = {
     "hosts": "127.0.0.1 localhost replan\n::1 localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 }
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_CERTIFICATES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
-    *("PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"),
-)
 
 
 def _write_python(folder: Path) -> None:
@@ -100,8 +95,9 @@ class Host:
         wanted = [Path(path) for path in _SYSTEM if not os.path.islink(path)]
         wanted += [found for pattern in _ETC_BOUND for found in Path("/etc").glob(pattern)]
         wanted += [*_python_folders(home), *self._paths]
-        self._certificates = {name: os.environ[name] for name in _CERTIFICATES if os.path.isabs(os.getenv(name, ""))}
-        online = [*(Path("/etc", name) for name in _ETC_NETWORK), *map(Path, self._certificates.values())]
+        fetching = mirrors.settings()
+        self._mirrors = mirrors.variables(fetching, lambda path: any(map(path.is_relative_to, wanted)))
+        online = [*(Path("/etc", name) for name in _ETC_NETWORK), *map(Path, mirrors.certificates(fetching).values())]
         self._binds = {False: self._prepare(wanted), True: self._prepare(wanted + online)}
         self._link_python()
 
@@ -189,8 +185,4 @@ class Host:
             "GOBIN": f"{_PREFIX}/bin",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         }
-        if network:
-            variables |= self._certificates
-            proxies = {name: value for name, value in os.environ.items() if name.lower() in _PROXIES}
-            variables |= {name: re.sub(r"^(\w+://)?.*@", r"\1", value) for name, value in proxies.items()}
-        return variables
+        return variables | self._mirrors if network else variables

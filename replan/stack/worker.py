@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from replan.runtime.settings import Settings, is_setting
+from replan.sandbox import mirrors
 from replan.stack import sources
 from replan.stack.programs import Say
 from replan.stack.service import Service
@@ -80,6 +81,7 @@ def _current_folder() -> list[str]:
 def _fingerprints(settings: Settings, folders: list[str]) -> dict[str, str]:
     """A digest of each thing that the worker reads once, under the name by which a person knows it."""
     given: dict[str, object] = {name: value for name, value in os.environ.items() if _PROVIDERS.fullmatch(name)}
+    given |= mirrors.settings()
     given |= settings.environment()
     given["Replan's own code"] = (os.path.realpath(sys.prefix), sources.stamps(sources.own_files()))
     if settings.tools:
