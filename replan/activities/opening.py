@@ -1,6 +1,8 @@
 """Storing the run of a task that a Temporal client has sent, inline or by reference."""
 
 import asyncio
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -21,17 +23,24 @@ async def _stored(store: Store, data: bytes) -> submitting.Stored | None:
     return await submitting.load_stored(store, reference["stored"]) if list(reference) == ["stored"] else None
 
 
+def _day(scheduled_at: str | None, timezone: str | None) -> date | None:
+    if scheduled_at is None:
+        return None
+    return datetime.fromisoformat(scheduled_at).astimezone(ZoneInfo(timezone) if timezone else UTC).date()
+
+
 async def open_run(
     store: Store, id: str, data: bytes, scheduled_at: str | None, trace: str | None, *, briefly: bool = False
 ) -> None:
     """With `briefly`, a task whose workspace has yet to be taken in is left to a caller who has more time."""
     submitting.check_run_id(id)
     if stored := await _stored(store, data):
-        task, params, workspace = await asyncio.to_thread(loading.parse, stored.task), stored.params, stored.workspace
+        task, workspace = await asyncio.to_thread(loading.parse, stored.task), stored.workspace
+        params = bind_params(task, stored.params, text=False, today=_day(scheduled_at, stored.timezone))
     else:
         task, workspace = await asyncio.to_thread(loading.load, data, "task"), None
         admit(task, store.settings.inline_allow)
-        params = bind_params(task, {}, text=False)
+        params = bind_params(task, {}, text=False, today=_day(scheduled_at, None))
     if await submitting.is_submitted(store, id, task, params):
         return
     if briefly and task.workspace and not workspace:

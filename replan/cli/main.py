@@ -18,7 +18,7 @@ COMMANDS = {
         "tasks:check": "Validate a task, with no server.",
         "tasks:schema": "Print the task file's JSON Schema.",
         "replaying:fork": "Start a new run from an old one, reusing what still holds.",
-        "scheduling:schedule": "Add, list and remove schedules.",
+        "scheduling:schedule": "Add, list, run and remove schedules.",
         "evaluation:eval": "Compare search strategies on a suite of tasks.",
         "running:store": "Keep a task, and print a reference for any Temporal client.",
     },

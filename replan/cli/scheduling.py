@@ -4,9 +4,9 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from replan.cli import words
+from replan.cli import following, words
 from replan.cli.connection import connected
-from replan.cli.options import AsJson, Params, TaskFile, params_of
+from replan.cli.options import AsJson, Detach, Params, TaskFile, params_of
 from replan.cli.output import report
 from replan.client.submitting import check_submission
 from replan.plans.records import Json
@@ -19,7 +19,8 @@ def _describe(found: Json) -> str:
     when = f"{found['cron']} ({found['timezone']})" if found["cron"] else f"every {found['every']}s"
     due = "paused" if found["paused"] or not found["next_at"] else f"next at {words.moment(found['next_at'])}"
     last = f", last run {found['last_run']}" if found["last_run"] else ""
-    return f"{found['name']}: {when}, {due}{last}: {words.flat(found['goal'] or '', 80)}"
+    skipped = f", {found['skipped']} skipped while a run was live" if found["skipped"] else ""
+    return f"{found['name']}: {when}, {due}{last}{skipped}: {words.flat(found['goal'] or '', 80)}"
 
 
 @schedule.command
@@ -50,6 +51,13 @@ async def ls(*, json: AsJson = False) -> None:
     async with connected() as client:
         found = await client.schedules()
     report(json, found, *(map(_describe, found) if found else ["There are no schedules."]))
+
+
+@schedule.command
+async def run(name: Name, /, *, detach: Detach = False, json: AsJson = False) -> int:
+    """Start a schedule's run now, and follow it."""
+    async with connected("steer") as client:
+        return await following.attend(client, await client.run_schedule(name), detach=detach, as_json=json)
 
 
 @schedule.command

@@ -12,7 +12,7 @@ from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
-from replan.plans.values import bind_params
+from replan.plans.values import bind_params, lasting
 from replan.runtime import telemetry
 
 
@@ -102,4 +102,5 @@ class Submitting(Base):
         submitting.checked_text(self.store, plain, bound)
         is_remote = isinstance(valid.workspace, Git) and not ((base or Path()) / valid.workspace.git).exists()
         workspace = None if is_remote else await submitting.take_in(self.store, valid, base=base, roots=None)
-        return {"stored": await submitting.keep_stored(self.store, submitting.Stored(plain, bound, workspace))}
+        stored = submitting.Stored(plain, lasting(valid, bound, params), workspace)
+        return {"stored": await submitting.keep_stored(self.store, stored)}

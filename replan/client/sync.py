@@ -95,6 +95,7 @@ class SyncClient:
     verify_recipe = _blocking(Client.verify_recipe)
     schedule = _blocking(Client.schedule)
     schedules = _blocking(Client.schedules)
+    run_schedule = _blocking(Client.run_schedule)
     unschedule = _blocking(Client.unschedule)
     audit_show = _blocking(Client.audit_show)
     audit_verify = _blocking(Client.audit_verify)

@@ -11,7 +11,7 @@ from replan.plans.fields import matcher, quoted, suggestion
 from replan.plans.problems import Location, Problem, explain, refuse
 from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
-from replan.plans.values import fill_paths
+from replan.plans.values import default_of, fill_paths
 
 __all__ = [
     "TOO_LARGE",
@@ -94,7 +94,7 @@ def _of_task(task: Task) -> Iterator[Problem]:
     if task.sealed and matcher(tuple(task.include))(".git/HEAD"):
         yield Problem(("include",), "the task includes .git, whose history may hold the sealed files. Leave it out.")
     for name, schema in task.params.items():
-        if "default" in schema and (why := mismatch(schema, schema["default"])):
+        if "default" in schema and (why := mismatch(schema, default_of(schema))):
             yield Problem(("params", name, "default"), f'the default of "{name}" does not fit its schema: {why}.')
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from datetime import date, timedelta
 from typing import Any
 
 from replan.plans.errors import Refused
@@ -18,6 +19,7 @@ MAX_VARIABLE_BYTES = 2**17 - 1
 MAX_VARIABLES_BYTES = 2**19
 """For one prefix. Arguments and the environment together usually get 2 MB."""
 ITEM = "{item}"
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _CHECK_PATHS = {
     **dict.fromkeys(("file", "cases", "judge"), workspace_path),
     "pytest": tests_path,
@@ -25,7 +27,23 @@ _CHECK_PATHS = {
 }
 
 
-def bind_params(task: Task, given: Mapping[str, Any], *, text: bool) -> dict[str, Any]:
+def is_relative(schema: Schema) -> bool:
+    """Whether a parameter's default is a date that depends on when the run is for."""
+    return schema.get("format") == "date" and schema.get("default") in tuple(_DAYS_AGO)
+
+
+def default_of(schema: Schema, today: date | None = None) -> Any:
+    if not is_relative(schema):
+        return schema.get("default")
+    return ((today or date.today()) - timedelta(days=_DAYS_AGO[schema["default"]])).isoformat()
+
+
+def lasting(task: Task, bound: Mapping[str, Any], given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The values to keep for runs that start later. Each of those works out its own relative dates."""
+    return {name: value for name, value in bound.items() if name in (given or ()) or not is_relative(task.params[name])}
+
+
+def bind_params(task: Task, given: Mapping[str, Any], *, text: bool, today: date | None = None) -> dict[str, Any]:
     """Every parameter's value. With `text`, those given are strings as typed, and are read by their schema."""
     for name in given:
         if name not in task.params:
@@ -37,7 +55,7 @@ def bind_params(task: Task, given: Mapping[str, Any], *, text: bool) -> dict[str
         )
     bound = {}
     for name, schema in task.params.items():
-        value = given.get(name, schema.get("default"))
+        value = given.get(name, default_of(schema, today))
         bound[name] = _read(schema, value) if text and name in given else value
         _storable(f'the parameter "{name}"', bound[name])
         _fit(f'the parameter "{name}"', schema, bound[name])
