@@ -1,5 +1,6 @@
 """A run's summary, as `run`, `watch` and `show` print it."""
 
+import json
 from collections.abc import Iterator
 
 from replan.cli import escalations, plan, searching, words
@@ -31,6 +32,17 @@ def _warnings(summary: Json) -> Iterator[Line]:
         yield [f"  and {len(warned) - _ROWS:,} more"]
 
 
+def _skipped(summary: Json) -> Iterator[Line]:
+    """A copy's id holds only its place, so its item is named too."""
+    skipped = [node for node in summary["nodes"] if node["state"] == "skipped"]
+    for node in skipped[:_ROWS]:
+        item = f" for {words.flat(json.dumps(node['item'], ensure_ascii=False), 100)}" if "item" in node else ""
+        why = f": {words.flat(node['failure'], 300)}" if "failure" in node else ""
+        yield [f"  {node['id']}{item}{why}"]
+    if len(skipped) > _ROWS:
+        yield [f"  and {len(skipped) - _ROWS:,} more"]
+
+
 def describe(summary: Json, *, every_node: bool = False) -> list[Line]:
     nodes = summary["nodes"]
     shown = nodes if every_node else plan.choose(nodes, _ROWS)
@@ -46,7 +58,7 @@ def describe(summary: Json, *, every_node: bool = False) -> list[Line]:
         *words.section("Searches", searching.trees(shown, most=None if every_node else _ROWS)),
         *words.section("Written by the model", _written_by("model", summary)),
         *words.section("Written by an operator", _written_by("operator", summary)),
-        *words.section("Skipped", words.prose(words.some(summary["skipped"], _ROWS), "  ")),
+        *words.section("Skipped", _skipped(summary)),
         *words.section("Warnings", _warnings(summary)),
         *words.section("Effects that stand", ([f"  {e['node']}: {e['effect']}, {e['status']}"] for e in effects)),
         *words.section(

@@ -45,7 +45,7 @@ def node_summary(run: Run, id: str) -> Json:
         "outputs": delta.outputs if delta else {},
         "needs": list(definition.needs),
     }
-    unmended = record.failures and record.state == "failed"
+    unmended = record.failures and record.state in ("failed", "skipped")
     extras = {
         "goal": spec.get("goal"),
         "action": run.node(id).action if summary["author"] != "user" else None,
@@ -57,7 +57,7 @@ def node_summary(run: Run, id: str) -> Json:
         "warnings": delta.notes if delta else None,
         "search": record.search and search_summary(run, record.search),
     }
-    return summary | {key: value for key, value in extras.items() if value}
+    return summary | definition.given | {key: value for key, value in extras.items() if value}
 
 
 def escalation_summary(name: str, escalation: Escalation) -> Json:
