@@ -61,6 +61,12 @@ class Step:
     async def without_sealed(self, tree: Tree) -> Tree:
         return await self.bench.checker.hider.without(self.work.run, tree, self.work.task.sealed)
 
+    @property
+    def actor(self) -> Author:
+        """Whose view the node's action has. A command that says `sees_private: false` has a model's."""
+        node = self.work.node
+        return "model" if node.run and not node.sees_private else self.work.author
+
     def is_private(self, author: Author) -> bool:
         """Whether what this author's commands print must stay out of prompts."""
         return author != "model" and bool(self.work.task.private)

@@ -97,7 +97,7 @@ def _failed_check(step: Step, check: Finding, action: Finding) -> Failure:
     """Both logs are kept. The excerpt has both outputs too, unless a model may see only one of them."""
     work = step.work
     failure = replace(step.failure("postcondition", check, work.checks_by, work.node.action), action_log=action.log)
-    private = step.is_private(work.author)
+    private = step.is_private(step.actor)
     if not action.output or (private and not failure.private):
         return failure
     if not check.output or (failure.private and not private):
@@ -139,7 +139,7 @@ async def attempt(step: Step) -> Outcome | None:
         acted = await act(step, node, scene)
         fault_point("action.after")
     if acted.finding.problem:
-        return failed(step.failure("postcondition", acted.finding, work.author, node.action))
+        return failed(step.failure("postcondition", acted.finding, step.actor, node.action))
     if finding := await _checked(step, node.ensures, acted.delta.tree, evidence, acted.delta):
         return failed(_failed_check(step, finding, acted.finding))
     # An operator may have given `accept` an action, and the invariants must hold after that too.

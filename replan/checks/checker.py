@@ -1,16 +1,17 @@
 """Evaluating checks. A check passes or fails; one that could not be run raises `Fault`."""
 
+import re
 import time
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from replan.checks import testing
 from replan.checks.files import check_file
 from replan.checks.hiding import Hider
 from replan.checks.judging import Judge
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
-from replan.checks.testing import Pytest
 from replan.plans.commands import Footprint
 from replan.plans.errors import Fault
 from replan.plans.files import WORKSPACE
@@ -21,6 +22,9 @@ from replan.runtime import telemetry
 from replan.sandbox.trees import Trees
 
 _SEALED = "a sealed check did not hold"
+_BRIEF = 10.0  # seconds
+_COMPOUND = re.compile(r"[$`\n;]|&&")
+"""The trace of any other command says no more than its text."""
 
 
 def verdict(check: Check, finding: Finding) -> Verdict:
@@ -47,7 +51,7 @@ class Checker:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
         self.hider = Hider(trees)
-        self._judge, self._pytest = Judge(runner, trees), Pytest(runner, trees)
+        self._judge, self._pytest = Judge(runner, trees), testing.Pytest(runner, trees)
 
     async def evaluate(self, check: Check, scene: Scene) -> Finding:
         """`scene.tree` may have the sealed files or not: a sealed check gets the submitted ones, any other none."""
@@ -81,10 +85,11 @@ class Checker:
             return await self._judge.evaluate(check, replace(scene, tree=bare), submitted, seen)
         scene = replace(scene, tree=seen)
         if check.pytest is not None:
-            return await self._pytest.evaluate(check.pytest, scene, submitted)
+            return await self._pytest.evaluate(
+                check.pytest, scene, submitted, None if check.timeout else testing.PATIENCE
+            )
         if check.run is not None:
-            finding, _ = await self._runner.command(scene, check.run, network=check.network, secrets=check.secrets)
-            return replace(finding, files=await self._scripts(check.run, scene), sandbox_runs=1)
+            return replace(await self._command(check, check.run, scene), files=await self._scripts(check.run, scene))
         if check.tool is not None:
             finding, holds = await self._runner.tool(scene, check.tool, check.with_, check.secrets)
             if finding.problem and check.sealed:  # a fault's message is shown to everyone
@@ -94,6 +99,18 @@ class Checker:
             return finding if holds is True else replace(finding, problem="it is false")
         problem, details = await check_file(self._trees, scene.tree, check) or (None, "")
         return await self._runner.finding(problem, details.encode(errors="backslashreplace"))
+
+    async def _command(self, check: Check, command: str, scene: Scene) -> Finding:
+        """One that fails in silence is run again with a trace, which shows what it compared and where it stopped."""
+        began = time.monotonic()
+        finding, result = await self._runner.command(scene, command, network=check.network, secrets=check.secrets)
+        is_silent = finding.problem and not result.stopped and not result.log.strip()
+        is_harmless = not (check.network or check.secrets or check.sealed) and time.monotonic() - began < _BRIEF
+        if not (is_silent and is_harmless and _COMPOUND.search(command.strip())):
+            return replace(finding, sandbox_runs=1)
+        traced = await self._runner.raw(replace(scene, timeout=2 * _BRIEF), f"set -x; {command}")
+        told = b"It printed nothing. These are the commands that it ran, with their values:\n" + traced.log
+        return replace(await self._runner.finding(finding.problem, told), sandbox_runs=2)
 
     async def _scripts(self, command: str, scene: Scene) -> str | None:
         """A digest of the files that a command names as its scripts."""

@@ -2,6 +2,7 @@
 
 import ast
 import posixpath
+import re
 import secrets
 import shlex
 from collections import Counter
@@ -26,6 +27,10 @@ _ENVIRONMENTS = (".venv", "venv")
 _NOT_ENTERED = ("build", "dist", "node_modules", "venv", "site-packages")
 _REMEMBERED = 256
 _SHOWN = 10
+PATIENCE = 120.0
+"""Seconds for which pytest may get no further, unless the check has a timeout."""
+_HUNG = re.compile(rb"Timeout \([\d:.]+\)!\nThread ")
+_OWN_FRAMES = re.compile(rb'^  File "(?:.*/(?:_pytest|pytest|pluggy)/|<frozen |/run/replan).*\n', re.MULTILINE)
 
 
 class Report(Struct, frozen=True):
@@ -67,13 +72,13 @@ class Pytest:
         self._runner, self._trees = runner, trees
         self._baselines: dict[str, Report] = {}
 
-    async def evaluate(self, target: str, scene: Scene, submitted: Tree) -> Finding:
-        report, result = await self._run(target, scene, None)
+    async def evaluate(self, target: str, scene: Scene, submitted: Tree, patience: float | None) -> Finding:
+        report, result = await self._run(target, scene, None, patience)
         counts, runs, details = Counter(report.tests.values()), 1, ""
         ran = len(report.tests) - counts["deselected"]
         problem = result.stopped or _wrong(report, counts, result)
         if problem is None:
-            before, is_new = await self._baseline(target, replace(scene, tree=submitted), report)
+            before, is_new = await self._baseline(target, replace(scene, tree=submitted), report, patience)
             runs += is_new
             if lost := sorted([*_skipped(before, report), *await self._gone(target, submitted, before, report)]):
                 problem, ran = f"{len(lost)} of its tests have gone or become skipped", ran + len(lost)
@@ -99,7 +104,9 @@ class Pytest:
                 return f"$([ -x {python} ] && echo {python} -m) pytest"
         return "pytest"
 
-    async def _run(self, target: str, scene: Scene, only: list[str] | None) -> tuple[Report, Result]:
+    async def _run(
+        self, target: str, scene: Scene, only: list[str] | None, patience: float | None
+    ) -> tuple[Report, Result]:
         options = ["-p", f"{PACKAGE}.counting", "-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
         program, word = await self._program(scene.tree), secrets.token_hex()
         command = (
@@ -110,21 +117,24 @@ class Pytest:
             conversation() as (channel, reader, writer),
             started(self._runner, scene, "counting", command, channel) as ended,
         ):
-            writer.write(canonical({"word": word, "only": only}) + b"\n")
+            writer.write(canonical({"word": word, "only": only, "patience": patience}) + b"\n")
             line = await line_from(reader)
             result = await ended(None)
         with suppress(ValueError, msgspec.DecodeError):
             if (report := msgspec.json.decode(line, type=Report)).word == word:
                 return report, result
+        if patience and not result.stopped and _HUNG.search(result.log):
+            why = f"a test or an import hung for {patience:g} s. If it is only slow, give the check a `timeout`"
+            result = replace(result, stopped=why, log=_OWN_FRAMES.sub(b"", result.log))
         return Report(), result
 
-    async def _baseline(self, target: str, scene: Scene, now: Report) -> tuple[Report, bool]:
+    async def _baseline(self, target: str, scene: Scene, now: Report, patience: float | None) -> tuple[Report, bool]:
         """Only the tests that are skipped now are run, as the others may hang on what has since been mended."""
         skipped = sorted(id for id, outcome in now.tests.items() if outcome == "skipped")
         key = digest([scene.tree.digest, target, skipped, scene.env, scene.params, scene.inputs])
         if known := self._baselines.get(key):
             return known, False
-        report, result = await self._run(target, scene, skipped)
+        report, result = await self._run(target, scene, skipped, patience)
         if not result.stopped:
             self._baselines[key] = report
             if len(self._baselines) > _REMEMBERED:

@@ -42,7 +42,9 @@ def named_files(brief: Brief, files: Sequence[str]) -> list[str]:
             found[path] = None
             if len(found) == MAX_NAMED:
                 break
-    return list(found | dict.fromkeys(samples.values()))[:MAX_NAMED]
+    # A build tool seldom names its configuration when it fails, and the author has said that this may be at fault.
+    suspects = [name for name in _BUILD_FILES if name in brief.writable and name in files]
+    return list(found | dict.fromkeys([*samples.values(), *suspects]))[:MAX_NAMED]
 
 
 def _meant(name: str, paths: list[str]) -> str:

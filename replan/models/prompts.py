@@ -11,7 +11,7 @@ from replan.models.excerpts import MAX_NAMED, excerpt, listing, named_files
 from replan.models.fences import fenced
 from replan.models.schemas import MAX_OFFERED, on_offer, owed, reply_schema
 from replan.plans.brief import Brief
-from replan.plans.task import Check, Node
+from replan.plans.task import ACCEPT, Check, Node
 from replan.plans.text import printable, trim
 
 __all__ = ["named_files", "request_for"]
@@ -133,8 +133,7 @@ def _means(brief: Brief, tools: Mapping[str, dict[str, Any]]) -> Iterator[str]:
         step = "The last step" if brief.want == "plan" else f"A step that replaces {node.id}"
         yield f'{step} declares "outputs": {_json(owed(brief), 800)} and writes them as JSON to $REPLAN_OUTPUT.'
     if brief.allow.network:
-        how = "" if repair else ' with "network": true'
-        yield f"The network is there{how}. Install into $REPLAN_PREFIX, whose bin is on PATH."
+        yield "The network is there. `pip install NAME` works. Install the rest into $REPLAN_PREFIX (bin is on PATH)."
     if brief.allow.secrets:
         how = "" if repair else ', for a step that lists them in "secrets"'
         yield f"Secret variables{how}: {_some(brief.allow.secrets, MAX_OFFERED)}"
@@ -163,6 +162,8 @@ def _history(brief: Brief) -> Iterator[str]:
         yield f"{'Now' if brief.want == 'plan' else 'Failure'}: {_line(tried.summary, 400)}"
         if tried.output.strip():
             yield _fenced(trim(tried.output.strip(), 1500))
+        elif tried.withheld:
+            yield "Its output is withheld, as it may quote private files. Your commands cannot read those files."
     for probed in brief.probed[-3:]:
         limit = 2000 if probed is brief.probed[-1] else 600
         yield f"You probed: {_line(probed.command, 300)}\n{_fenced(trim(probed.output.strip(), limit))}"
@@ -173,6 +174,10 @@ def _history(brief: Brief) -> Iterator[str]:
 
 
 def _question(brief: Brief) -> str:
+    is_goal_in_a_plan = brief.want == "plan" and brief.node.id != ACCEPT and any(each.output for each in brief.tried)
+    if brief.allow.network and (brief.want == "bridge" or is_goal_in_a_plan):
+        edit = " Mend a wrong line in a file with sed -i." if brief.writable else ""
+        return f"By the error, what is missing or wrong? Install a missing package.{edit} Do only that."
     return {
         "repair": "Which part of the action does the error point at? Change only that, and give the whole action.",
         "bridge": "By the error, what is missing, and from which of the files can it be made? Use their full paths.",

@@ -13,6 +13,7 @@ class Tried(Struct, frozen=True):
     action: dict[str, Any] | None  # None where no action ran: a precondition or a goal's check was false
     summary: str  # one sentence that names the check or the exit status, and quotes no output
     output: str = ""  # trimmed; in a brief it is empty if the node could read private files
+    withheld: bool = False  # whether it is empty for that reason
 
 
 class Probed(Struct, frozen=True):

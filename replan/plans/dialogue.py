@@ -12,6 +12,7 @@ from replan.plans.records import Amounts, Json, Mending, Reason
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.run import Run
 from replan.plans.task import Node
+from replan.plans.text import trim
 from replan.plans.validation import check_node, source
 
 MAX_REFUSALS = 2
@@ -25,6 +26,17 @@ def _mending(run: Run, id: str) -> Mending:
     return mending
 
 
+def _purpose(run: Run, id: str) -> str:
+    """What a bridge's node is for, where the model gave it no goal."""
+    target = run.served(id)
+    if target is None or target == id:
+        return ""
+    node = run.node(target)
+    reasons = [revision.reason for revision in run.revisions.values() if id in revision.added]
+    why = f" It was added because: {trim(reasons[-1], 400)}" if reasons else ""
+    return f'It prepares for "{target}" ({trim(node.goal or node.run or target, 300)}).{why}'
+
+
 def brief(run: Run, id: str, writable: list[str]) -> Brief:
     record, node, mending = run.nodes[id], run.node(id), _mending(run, id)
     sources = [source(reference)[0] for reference in node.inputs.values()]
@@ -34,11 +46,12 @@ def brief(run: Run, id: str, writable: list[str]) -> Brief:
     if node.kind and not recovery.is_pinned(run, id) and id not in replaceable:
         replaceable.insert(0, id)
     local = mending.want == "repair"
+    inputs = node.inputs | dict.fromkeys(run.definitions[id].given, "for_each")
     return Brief(
         want="repair" if local else "bridge" if node.kind else "plan",
         task_goal=run.task.goal,
-        node=node.model_copy(update={"inputs": node.inputs | dict.fromkeys(run.definitions[id].given, "for_each")}),
-        tried=[Tried(f.action, f.summary, "" if f.private else f.output) for f in record.failures],
+        node=node.model_copy(update={"inputs": inputs, "goal": node.goal or _purpose(run, id)}),
+        tried=[Tried(f.action, f.summary, "" if f.private else f.output, f.private) for f in record.failures],
         frontier=[] if local else [run.node(name) for name in frontier],
         below=[] if local else [run.node(name) for name in islice(run.children[id], _NEIGHBOURS)],
         replaceable=replaceable,

@@ -7,6 +7,7 @@ for the plugin can still lie through it.
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 import sys
@@ -38,8 +39,20 @@ class _Counter:
         self._files: dict[str, str] = {}
         self._marked: list[str] = []
         self._tampered = False
+        self._stderr = os.dup(2)  # pytest is about to capture the real one
+        self._be_patient()
+
+    def _be_patient(self) -> None:
+        """Unless pytest gets further in time, print where it is and exit. This works even inside compiled code."""
+        if self._orders["patience"]:
+            faulthandler.dump_traceback_later(self._orders["patience"], exit=True, file=self._stderr)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_exception_interact(self) -> None:
+        self._be_patient()  # pytest has just cancelled the timer
 
     def pytest_collectreport(self, report: Any) -> None:
+        self._be_patient()
         self._files[report.nodeid] = report.outcome
 
     def pytest_itemcollected(self, item: Any) -> None:
@@ -66,6 +79,7 @@ class _Counter:
         self._tampered |= isinstance(case, unittest.TestCase) and not vars(case).keys().isdisjoint(_ASSERTIONS)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
+        self._be_patient()
         is_part = hasattr(report, "context")  # a subtest
         decides = report.failed or (not is_part and (report.skipped or report.when == "call"))
         if decides and self._tests.get(report.nodeid) != "failed":
