@@ -1,0 +1,1 @@
+"""Small helpers for paths. They take and return strings."""
