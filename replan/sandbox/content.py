@@ -17,7 +17,7 @@ from replan.sandbox.entries import Entry
 from replan.storage.blobs import Blobs
 
 CHUNK = 4_000_000
-BATCH_BYTES, BATCH_COUNT = 4 * CHUNK, 1000
+BATCH_BYTES, BATCH_COUNT = 2 * CHUNK, 1000
 CACHE_BYTES = 2 << 30
 _SMALL = 64_000  # below this, asking what is missing costs more than sending it
 _BLOCK = 4096
