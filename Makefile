@@ -72,6 +72,10 @@ $(WITH_TORCH): $(INSTALLED)
 	$(BIN)/uv venv --quiet --python $(BIN)/python .venv/cuda
 	$(BIN)/uv pip install --quiet --python $@ --editable '.[verifiers]' || { rm -r .venv/cuda; false; }
 
+.PHONY: bench-doors
+bench-doors: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.doors $(ARGS)
+
 bench-console: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.console $(ARGS)
 
