@@ -127,6 +127,14 @@ def _skip_one(run: Run, id: str, why: str) -> None:
     run.emit("node.skipped", id, why=why)
 
 
+def _shortcut(run: Run, id: str) -> tuple[str, ...] | None:
+    """A few nodes that lead to a skipped node's view, so that a long row of them is not walked again for each."""
+    needs = run.definitions[id].needs
+    if len(above := parents(run, id)) <= _FEW:
+        return tuple(above)
+    return (run.nodes[needs[0]].through or needs) if len(needs) == 1 else None
+
+
 def _skip_with_bridges(run: Run, id: str, why: str) -> list[str]:
     """The bridges that led to a node go with it, as its checks will never judge them."""
     serving = run.in_order(run.bridges.get(id, ())) if run.served(id) == id else []
@@ -134,8 +142,8 @@ def _skip_with_bridges(run: Run, id: str, why: str) -> list[str]:
     for node in bridges:
         _skip_one(run, node, f'It led to "{id}", which was skipped.')
     _skip_one(run, id, why)
-    if run.served(id) == id and len(above := parents(run, id)) <= _FEW:
-        run.set(id, through=tuple(above))  # so that a long row of skipped nodes is not walked again for each
+    if run.served(id) == id:
+        run.set(id, through=_shortcut(run, id))
     return [*bridges, id]
 
 

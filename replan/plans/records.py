@@ -226,7 +226,7 @@ class NodeRecord(Record, frozen=True):
     escalation: str | None = None
     note: str | None = None
     revoked: bool = False
-    through: tuple[str, ...] | None = None  # of a skipped node: its nearest verified ancestors, if they are few
+    through: tuple[str, ...] | None = None  # of a skipped node: a few ancestors whose results make up its view
     # Its latest attempt.
     view: Tree | None = None
     delta: Delta | None = None

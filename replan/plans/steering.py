@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from replan.plans import attempts, binding, effects
+from replan.plans import attempts, binding, effects, expansion
 from replan.plans.claims import withdraw
 from replan.plans.ending import end, stop_work
 from replan.plans.errors import Refused
@@ -79,7 +79,7 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
         raise Refused(f'"{id}" has no action: its work was done by {", ".join(bridges[:10])}. Revoke one of those.')
     run.emit("operator.revoked", id, action=action, **who)
     # To revoke a `for_each` node is to revoke what it gathered.
-    roots = [id, *(node for node in run.definitions[id].needs if run.definitions[node].copy_of == id)]
+    roots = dict.fromkeys([id, *expansion.copies(run, id)])
     below = list(run.descendants(id))
     kept = {node: reusable(run, node) for node in below}
     for node in [*roots, *below]:

@@ -26,7 +26,8 @@ from replan.storage.schema import runs
 T = TypeVar("T")
 Rule = Callable[[Run], T]
 
-_CACHED_NODES, _RUN_NODES = 120_000, 100  # a run counts for some nodes more than it has
+_CACHED_NODES, _RUN_NODES = 60_000, 100  # a run counts for some nodes more than it has
+_AT_WORK_SECONDS = 10
 _LOCK = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")).with_for_update()
 
 
@@ -248,9 +249,12 @@ class Journal:
             self._evict()
 
     def _evict(self) -> None:
+        """A run that is at work stays, or a few large ones would be loaded again for every commit."""
         self._loaded, size = 0, sum(len(run.nodes) + _RUN_NODES for run in self._runs.values())
-        while len(self._runs) > 1 and size > _CACHED_NODES:
-            size -= len(self._runs.pop(next(iter(self._runs))).nodes) + _RUN_NODES
+        lately = time.time() - _AT_WORK_SECONDS
+        for run in list(self._runs.values())[:-1]:
+            if size > _CACHED_NODES and not (run.tickets and run.now > lately):
+                size -= len(self._runs.pop(run.id).nodes) + _RUN_NODES
 
 
 def resolve(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from replan.plans import interruptions, lanes, steering, summary, waits
+from replan.plans import cascade, interruptions, lanes, steering, summary, waits
 from tests.plans.driver import STRONG, Driver, node
 
 PLENTY = {"tokens": 10**9, "usd": 10**6}
@@ -119,6 +119,17 @@ def optional_nodes_that_fail_with_a_strong_check_far_below(size):
     optional_nodes_fail(size, node("check", f"n{size - 1}", ensures=STRONG))
 
 
+def optional_nodes_that_fail_below_a_wide_join(size):
+    wide = [f"w{number}" for number in range(20)]
+    first, *rest = chain(size, optional=True)
+    plan = Driver(*map(node, wide), first | {"needs": wide}, *rest, budget={"replans": 0})
+    plan.passes(*wide)
+    for id in ids(size):
+        plan.fails(id)
+    assert cascade.parents(plan.run, "accept") == wide
+    finish(plan)
+
+
 def a_chain_of_goals_that_are_each_planned(size):
     plan = Driver(*chain(size, run=None, ensures=STRONG), budget=PLENTY)
     mend_each(plan, lambda id: {"nodes": [node(f"to-{id}")]})
@@ -177,6 +188,7 @@ SCENARIOS = [
     a_chain_of_optional_nodes_that_all_fail,
     optional_nodes_that_fail_with_no_strong_check_below,
     optional_nodes_that_fail_with_a_strong_check_far_below,
+    optional_nodes_that_fail_below_a_wide_join,
     a_chain_of_goals_that_are_each_planned,
     a_chain_that_edits_the_files_of_its_first_node,
     a_fan_that_edits_the_files_of_an_earlier_fan,

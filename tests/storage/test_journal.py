@@ -1,5 +1,6 @@
 import asyncio
 import re
+import time
 
 import pytest
 import sqlalchemy as sa
@@ -15,9 +16,11 @@ from tests.plans.driver import Driver, node
 from tests.plans.simulation.tasks import submit
 from tests.storage.trails import assert_chained, sql
 
+COUNTING = Task.model_validate({"goal": "Count", "nodes": [node("a"), node("b", "a")]})
+
 
 def new_run():
-    return submit(Task.model_validate({"goal": "Count", "nodes": [node("a"), node("b", "a")]}))
+    return submit(COUNTING)
 
 
 def count(run):
@@ -185,3 +188,23 @@ async def test_the_hot_statements_use_indexes_when_the_tables_are_large(database
         for statement, parameters in sent.items():
             plan = "\n".join((await connection.exec_driver_sql(f"EXPLAIN {statement}", parameters)).scalars())
             assert not re.search("Seq Scan", plan), f"{statement}\n{plan}"
+
+
+@pytest.mark.parametrize(("at_work", "loads"), [(True, 0), (False, 6)])
+async def test_a_full_cache_lets_go_of_runs_but_not_of_those_at_work(database, monkeypatch, at_work, loads):
+    cold, journal = [], Journal(database)
+
+    async def counted(query, id, run):
+        cold.extend([id] * (run is None))
+        return await catch_up(query, id, run)
+
+    monkeypatch.setattr("replan.storage.journal._CACHED_NODES", 1)
+    monkeypatch.setattr("replan.storage.journal._AT_WORK_SECONDS", 3600)
+    monkeypatch.setattr("replan.storage.journal.catch_up", counted)
+    runs = [submit(COUNTING, time.time(), id) for id in ("one", "two")]
+    for run in runs:
+        run.update(paused=not at_work)
+        await journal.create(run, "{}")
+    for run in runs * 3:
+        await journal.apply(run.id, count)
+    assert len(cold) == loads

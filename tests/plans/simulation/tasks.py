@@ -14,9 +14,9 @@ OUTPUTS = {"value": {"type": "integer"}, "items": {"type": "array"}}
 _ACTIONS = {"run": 10, "write": 3, "tool": 1, "goal": 1.5, "effect": 5, "approve": 0.7, "timer": 0.5, "event": 0.5}
 
 
-def submit(task, now=1000.0):
+def submit(task, now=1000.0, id="run"):
     setup = Setup(task.model_copy(update={"nodes": []}).plain(), "digest", WORKSPACE, tools=TOOLS)
-    return submission.create("run", task, setup, TOOLS, now)
+    return submission.create(id, task, setup, TOOLS, now)
 
 
 def pick(rng, weights):
