@@ -1,15 +1,14 @@
 """The two doors for a task: the bytes of a file, and JSON that was already decoded."""
 
-import gc
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from replan.plans.collector import uncollected
 from replan.plans.documents import Item, Unreadable, read
 from replan.plans.errors import Refused
 from replan.plans.problems import Location, Problem, from_pydantic, refuse
@@ -35,20 +34,7 @@ _NUMBERS: dict[str | None, Callable[[str], float]] = {
 }
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """A task is built of many objects in no cycle. To look for garbage among them would take half of the time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_uncollected()
+@uncollected()
 def load(data: bytes, name: str) -> Task:
     """A valid task from YAML 1.2 or JSON. Raises Refused with `name:line: what. how`, one problem a line."""
     name = printable(name)
@@ -61,7 +47,7 @@ def load(data: bytes, name: str) -> Task:
     return _task(_value(document, _shape(Task)), lambda location: f"{name}:{document.line_of(location)}")
 
 
-@_uncollected()
+@uncollected()
 def parse(value: object, name: str = "task") -> Task:
     """A valid task from decoded JSON. Raises Refused as `load` does, less the line."""
     if isinstance(value, dict) and isinstance(nodes := value.get("nodes"), list) and len(nodes) > MAX_NODES:

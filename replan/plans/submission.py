@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from replan.plans import binding, expansion
 from replan.plans.cascade import unlock
+from replan.plans.collector import uncollected
 from replan.plans.records import Header, Json, Setup, ToolSpec
 from replan.plans.run import Run
 from replan.plans.task import ACCEPT, INVARIANTS, Node, Task
@@ -34,6 +35,7 @@ def tools_of(task: Task, catalog: binding.Catalog) -> dict[str, ToolSpec]:
     return {tool.name: tool for tool in named}
 
 
+@uncollected()
 def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: float, plain: Sequence[Json] = ()) -> Run:
     """A new run with its first nodes ready. Nothing of it is committed yet. `plain` has the nodes, as JSON values."""
     if task.nodes and task.writable is None:

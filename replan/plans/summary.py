@@ -3,6 +3,7 @@
 from msgspec import to_builtins
 
 from replan.plans import budgets, effects
+from replan.plans.collector import uncollected
 from replan.plans.records import ENDED, Escalation, Json
 from replan.plans.run import Run
 from replan.plans.search_summary import search_summary
@@ -94,6 +95,7 @@ def spent(run: Run) -> Json:
     return {name: int(settled(name)) for name in names} | dollars
 
 
+@uncollected()
 def summarize(run: Run, *, nodes: bool = True) -> Json:
     header = run.header
     ids = [id for id in run.nodes if id != INVARIANTS]

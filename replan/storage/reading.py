@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from replan.plans.collector import uncollected
 from replan.plans.errors import Refused
 from replan.plans.records import Header, Setup
 from replan.plans.run import Run
@@ -57,6 +58,17 @@ async def last_written(query: Query, id: str) -> datetime:
     return written
 
 
+@uncollected()
+def _take_in(run: Run, texts: Iterable[str], asked: str | None) -> None:
+    records = latest(texts)
+    records["escalations"] = msgspec.json.decode(asked or "{}", type=dict[str, msgspec.Raw])
+    for name, table in run.tables.items():
+        if name in records:
+            decode = msgspec.json.Decoder(table.kind | None).decode
+            for key, record in records[name].items():
+                table.load(key, decode(record))
+
+
 async def catch_up(query: Query, id: str, run: Run | None) -> Run:
     """The run as it is stored. One that is given must have no changes of its own, and is brought up to date."""
     rows = await query(_LOAD, run=id, since=run.seq if run else 0)
@@ -71,13 +83,7 @@ async def catch_up(query: Query, id: str, run: Run | None) -> Run:
         run = Run(id, msgspec.json.decode(setup, type=Setup), header)
     elif header.created_at != run.header.created_at or seq <= run.seq:  # pruned and its id used again, or restored
         return await catch_up(query, id, None)
-    records = latest(row[1] for row in sorted(rows, key=itemgetter(0)) if row is not own)
-    records["escalations"] = msgspec.json.decode(asked or "{}", type=dict[str, msgspec.Raw])
-    for name, table in run.tables.items():
-        if name in records:
-            decode = msgspec.json.Decoder(table.kind | None).decode
-            for key, record in records[name].items():
-                table.load(key, decode(record))
+    _take_in(run, (row[1] for row in sorted(rows, key=itemgetter(0)) if row is not own), asked)
     run.header, run.seq, run.head, run.lineage = header, seq, head, object()
     run.mark_committed()
     return run
