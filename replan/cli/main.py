@@ -90,17 +90,31 @@ def application() -> "App":
     return app
 
 
+def _command_named(app: "App") -> list[str]:
+    """The command's name, if one is given. Left to refuse a wrong one, cyclopts would import them all."""
+    from replan.plans.errors import Refused
+
+    named = [word for word in sys.argv[1:] if word not in (*app.help_flags, *app.version_flags)][:1]
+    if named and named[0] not in app:
+        from difflib import get_close_matches
+
+        hint = "".join(f' Did you mean "{name}"?' for name in get_close_matches(named[0][:100], list(app), 1))
+        raise Refused(f'There is no command "{named[0][:100]}".{hint} `replan --help` lists them.')
+    return named
+
+
 def _dispatch() -> int:
     from cyclopts import CycloptsError
 
     from replan.plans.errors import Refused
     from replan.stack.system import require_supported
 
-    app, first = application(), sys.argv[1:2]
-    if first and first[0] in app and first[0] not in (*_ON_ANY_SYSTEM, *app.help_flags, *app.version_flags):
+    app = application()
+    named = _command_named(app)
+    if named and named[0] not in _ON_ANY_SYSTEM:
         require_supported()  # before the command's module is imported, which another system may not be able to do
     try:
-        app.parse_commands(first)  # which imports it
+        app.parse_commands(named)  # which imports it
         gc.freeze()
         gc.enable()
         return app(exit_on_error=False, print_error=False, result_action="return_value") or 0

@@ -33,6 +33,11 @@ def test_help_and_check_import_no_slow_library_that_they_do_not_need(offline, ta
     assert not imported(offline, "check", task_file({"id": "a", "run": "true"})) & (NEVER_TO_LOOK | STORAGE | {"rich"})
 
 
+def test_a_mistyped_command_gets_a_suggestion_and_imports_no_other(offline):
+    said = offline("shwo", env={"PYTHONPROFILEIMPORTTIME": "1"}, status=2).stderr
+    assert 'Did you mean "show"?' in said and "sqlalchemy" not in said
+
+
 @pytest.fixture(scope="module")
 def starter(replan, tmp_path_factory):
     """The id of a run of the starter task."""
