@@ -46,12 +46,18 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
 
     @classmethod
     async def _with_worker(cls, settings: Settings) -> Self:
+        from replan.runtime import logs
         from replan.worker.worker import PATIENCE, serve_with
 
         client, stop, ready = cls(await Store.open(settings, patience=PATIENCE)), asyncio.Event(), asyncio.Event()
         try:
             shared = client.store, await client.temporal(), await asyncio.to_thread(programs.bwrap, settings)
-            serving = asyncio.create_task(serve_with(*shared, stop, ready.set))
+
+            async def serve() -> None:
+                with logs.masked(settings):
+                    await serve_with(*shared, stop, ready.set)
+
+            serving = asyncio.create_task(serve())
             serving.add_done_callback(lambda _: ready.set())
             client._worker = stop, serving
             await ready.wait()

@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -12,6 +14,25 @@ from replan.runtime.settings import Settings
 
 # Below a warning these log every request, which buries our own lines.
 _CHATTY = ("alembic", "httpcore", "httpcore2", "httpx", "httpx2", "urllib3", "openai", "anthropic", "filelock")
+
+
+@contextmanager
+def masked(settings: Settings) -> Iterator[None]:
+    """For a worker in another's program: keep to that program's log, which is never its stdout, and mask secrets."""
+    mask = Mask.of(settings)
+
+    def hide(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+        hidden: EventDict = mask.value(structlog.processors.format_exc_info(logger, method, event))
+        return hidden
+
+    if not structlog.is_configured():
+        structlog.stdlib.recreate_defaults(log_level=None)
+    processors = structlog.get_config()["processors"]
+    processors.insert(0, hide)
+    try:
+        yield
+    finally:
+        processors.remove(hide)
 
 
 def configure(settings: Settings) -> None:

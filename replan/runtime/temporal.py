@@ -1,5 +1,6 @@
 """The connection to Temporal."""
 
+import logging
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from temporalio.converter import (
     DefaultPayloadConverter,
     JSONPlainPayloadConverter,
 )
-from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import HttpConnectProxyConfig, TLSConfig
 
 from replan.plans.errors import Refused, ReplanError
@@ -42,9 +43,11 @@ class _Payloads(CompositePayloadConverter):
 
 @cache
 def _runtime() -> Runtime:
-    """The SDK logs on stdout, where it would warn at each connection by the tunnel that DNS is not used."""
+    """Left to itself the SDK's core logs on stdout, unmasked. It would warn of each tunnel, that DNS is not used."""
     usual = TelemetryFilter(core_level="WARN", other_level="ERROR").formatted()
-    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(f"{usual},temporal_sdk_bridge::client=ERROR")))
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    logs = LoggingConfig(f"{usual},temporal_sdk_bridge::client=ERROR", forwarding)
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 async def connect(settings: Settings) -> Client:

@@ -63,7 +63,9 @@ class Temporal(Service):
             with _bound(self.record().get("port", 0)) as listener:
                 port, kept = listener.getsockname()[1], listener.fileno()
                 script = [sys.executable, "-ISu", gate.__file__, "outside", str(kept), tunnel_name(f"{_HOST}:{port}")]
-                self.spawn([*script, *server], self._environment, [kept], port=port, namespace=self._namespace)
+                self.spawn(
+                    [*script, *map(str, server)], self._environment, [kept], port=port, namespace=self._namespace
+                )
         self.await_ready(self._serves_the_namespace)
 
     def stop(self) -> None:

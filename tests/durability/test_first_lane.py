@@ -1,4 +1,6 @@
 import pytest
+import structlog
+from structlog.testing import capture_logs
 from temporalio.api.enums.v1 import EventType
 
 from replan import Client, Refused
@@ -52,6 +54,15 @@ async def test_a_worker_in_the_clients_process_runs_a_long_first_lane_once_and_h
         assert states(await client.show(run))["slow"] == "executing"
         await client.cancel(run)
         assert (await client.wait(run))["status"] == "cancelled"
+
+
+async def test_a_worker_in_the_clients_process_masks_secrets_in_that_programs_log(engine):
+    await engine.stop()
+    settings = engine.settings.model_copy(update={"secrets": {"KEY": "a-long-secret"}})
+    with capture_logs() as lines:
+        async with await Client.connect(settings, worker="here"):
+            structlog.get_logger().error("a-long-secret", exc_info=ValueError("a-long-secret"))
+    assert "ValueError: ***" in str(lines) and "a-long-secret" not in str(lines)
 
 
 async def test_a_worker_that_cannot_start_in_the_clients_process_says_why(engine):
