@@ -6,6 +6,7 @@ nothing is stored: the copy is rolled back, brought up to date under the row's l
 """
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ Rule = Callable[[Run], T]
 
 _CACHED_NODES, _RUN_NODES = 60_000, 100  # a run counts for some nodes more than it has
 _AT_WORK_SECONDS = 10
+_LARGE_RUN = 10_000
 _LOCK = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")).with_for_update()
 
 
@@ -255,6 +257,8 @@ class Journal:
         for run in list(self._runs.values())[:-1]:
             if size > _CACHED_NODES and not (run.tickets and run.now > lately):
                 size -= len(self._runs.pop(run.id).nodes) + _RUN_NODES
+                if len(run.nodes) >= _LARGE_RUN:  # its tables point back to it, and a full collection is rare
+                    asyncio.get_running_loop().call_soon(gc.collect)
 
 
 def resolve(future: asyncio.Future[Any], result: object, error: Exception | None) -> None:
