@@ -5,6 +5,7 @@ import getpass
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
+from msgspec import to_builtins
 
 from replan.activities.store import Store
 from replan.plans.records import Json
@@ -49,6 +50,11 @@ class Base:
 
     async def _read(self, run: str, look: Rule[T]) -> T:
         return await self.store.journal.read(await self.find(run), look)
+
+    async def _report(self, id: str, look: Rule[Json]) -> Json:
+        """What the caller gets is its own: this process's copy of the run may be the one that a worker is at."""
+        report: Json = await self.store.journal.read(id, lambda run: to_builtins(look(run)))
+        return report
 
     async def _delivery(self) -> "Delivery":
         from replan.activities.delivery import Delivery

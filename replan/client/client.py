@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import AsyncExitStack
 from typing import Any, Literal, Self
 
 from replan.activities.store import Store
@@ -27,7 +28,10 @@ Worker = bool | Literal["here"]
 class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Replaying, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
-    _worker: tuple[asyncio.Event, asyncio.Task[None]] | None = None
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._closing = AsyncExitStack()
+        self._closing.push_async_callback(store.close)
 
     @classmethod
     async def connect(cls, settings: Settings | None = None, *, worker: Worker = True) -> Self:
@@ -42,30 +46,16 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
         if worker == "here" or not settings.is_cluster:
             require_supported()
         settings = await asyncio.to_thread(Stack(settings).up, worker is True)
-        return await cls._with_worker(settings) if worker == "here" else cls(await Store.open(settings))
+        client = cls(await Store.open(settings))
+        if worker == "here":
+            from replan.worker.guest import working
 
-    @classmethod
-    async def _with_worker(cls, settings: Settings) -> Self:
-        from replan.runtime import logs
-        from replan.worker.worker import PATIENCE, serve_with
-
-        client, stop, ready = cls(await Store.open(settings, patience=PATIENCE)), asyncio.Event(), asyncio.Event()
-        try:
-            shared = client.store, await client.temporal(), await asyncio.to_thread(programs.bwrap, settings)
-
-            async def serve() -> None:
-                with logs.masked(settings):
-                    await serve_with(*shared, stop, ready.set)
-
-            serving = asyncio.create_task(serve())
-            serving.add_done_callback(lambda _: ready.set())
-            client._worker = stop, serving
-            await ready.wait()
-            if serving.done():
-                serving.result()
-        except BaseException:
-            await client.close()
-            raise
+            try:
+                bwrap = await asyncio.to_thread(programs.bwrap, settings)
+                await client._closing.enter_async_context(working(client.store, await client.temporal(), bwrap))
+            except BaseException:
+                await client.close()
+                raise
         return client
 
     async def run(self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None) -> Json:
@@ -74,10 +64,7 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
 
     async def close(self) -> None:
         """Runs go on without it, as long as there is a worker."""
-        if self._worker:
-            self._worker[0].set()
-            await asyncio.wait([self._worker[1]])
-        await self.store.close()
+        await self._closing.aclose()
 
     async def __aenter__(self) -> Self:
         return self

@@ -61,7 +61,7 @@ def _logs_in(event: Json) -> list[tuple[str, str | None]]:
 class Looking(Base):
     async def show(self, run: str) -> Json:
         """The run's summary."""
-        return await self._read(run, summarize)
+        return await self._report(await self.find(run), summarize)
 
     async def runs(
         self, *, status: Status | None = None, limit: int = 50, search: str = "", offset: int = 0
@@ -139,7 +139,7 @@ class Looking(Base):
 
     async def _at_rest(self, id: str) -> Json:
         await self.store.resting.wait(id)
-        return await self.store.journal.read(id, summarize)
+        return await self._report(id, summarize)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
         """An update for each change, until the run has ended or waits for an operator."""
@@ -147,7 +147,7 @@ class Looking(Base):
         last: Update | None = None
 
         def look(state: Run) -> tuple[int, Json]:
-            return state.seq, last.summary if last and state.seq == after else summarize(state)
+            return state.seq, last.summary if last and state.seq == after else msgspec.to_builtins(summarize(state))
 
         while True:
             began = time.monotonic()

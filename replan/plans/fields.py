@@ -51,19 +51,18 @@ def text(value: object) -> str:
 
 
 def json_value(value: Any, depth: int = 0) -> Any:
-    """Let through only what JSON and Postgres can hold."""
+    """Let through only what JSON and Postgres can hold, as a copy that its giver cannot change."""
     if depth > MAX_DEPTH:
         raise ValueError(f"is nested more than {MAX_DEPTH} levels deep, which is the limit. Flatten it.")
     if isinstance(value, dict):
-        for key, item in value.items():
+        for key in value:
             if not isinstance(key, str):
                 raise ValueError(f"has the key {quoted(key)}, which is not text. Put it in quotes.")
             text(key)
-            json_value(item, depth + 1)
-    elif isinstance(value, list):
-        for item in value:
-            json_value(item, depth + 1)
-    elif isinstance(value, str):
+        return {key: json_value(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [json_value(item, depth + 1) for item in value]
+    if isinstance(value, str):
         text(value)
     elif isinstance(value, int | float):
         if not abs(value) <= sys.float_info.max:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from datetime import date, timedelta
 from typing import Any
 
@@ -59,6 +60,7 @@ def bind_params(task: Task, given: Mapping[str, Any], *, text: bool, today: date
         bound[name] = _read(schema, value) if text and name in given else value
         _storable(f'the parameter "{name}"', bound[name])
         _fit(f'the parameter "{name}"', schema, bound[name])
+        bound[name] = deepcopy(bound[name])  # the caller may use its list again while the run goes on
     passed = variables("PARAM", bound)
     for name in bound:
         if f"PARAM_{name.upper()}" not in passed:

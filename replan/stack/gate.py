@@ -91,8 +91,6 @@ class _Gate:
             with suppress(OSError), self._connect():
                 break
             time.sleep(0.01)
-        tunnel.listen()
-        port.listen()
         _in_thread(self._serve, tunnel, _is_a_tunnel)
         self._serve(port, _is_the_owners)
 
@@ -125,6 +123,7 @@ def outside(listener: str, path: str, bwrap: str, *server: str) -> None:
     port, tunnel = socket.socket(fileno=int(listener)), socket.socket(socket.AF_UNIX)
     Path(path).unlink(missing_ok=True)
     tunnel.bind(path)
+    tunnel.listen()
     (channel, theirs), (ended, alive) = socket.socketpair(), os.pipe()
     apart = ["--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--unshare-pid", "--proc", "/proc"]
     script = [sys.executable, "-IS", __file__, "inside", str(theirs.fileno())]

@@ -60,7 +60,7 @@ class Temporal(Service):
             options += [f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS]
             options += [f"--dynamic-config-value={value}" for value in _CONFIGURATION]
             server = [self._programs.bwrap, self._programs.temporal, "server", "start-dev", *options]
-            with _bound(self.record().get("port", 0)) as listener:
+            with _listening(self.record().get("port", 0)) as listener:
                 port, kept = listener.getsockname()[1], listener.fileno()
                 script = [sys.executable, "-ISu", gate.__file__, "outside", str(kept), tunnel_name(f"{_HOST}:{port}")]
                 self.spawn(
@@ -72,21 +72,15 @@ class Temporal(Service):
         self.end(signal.SIGTERM, 10)
 
     def _serves_the_namespace(self) -> bool:
-        with socket.socket() as probe:
-            if probe.connect_ex((_HOST, self.record()["port"])):
-                return False
         options = [f"--address={self.address}", f"--namespace={self._namespace}", "--command-timeout=5s"]
         command = [str(self._programs.temporal), "workflow", "count", *options]
         done = subprocess.run(command, env=self._environment, stdin=subprocess.DEVNULL, capture_output=True)
         return done.returncode == 0
 
 
-def _bound(wanted: int) -> socket.socket:
-    """To the port of last time if it is free, so that running workers and clients find the server again."""
-    listener = socket.socket()
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+def _listening(wanted: int) -> socket.socket:
+    """On the port of last time if it is free, so that running workers and clients find the server again."""
     try:
-        listener.bind((_HOST, wanted))
+        return socket.create_server((_HOST, wanted))
     except OSError:
-        listener.bind((_HOST, 0))
-    return listener
+        return socket.create_server((_HOST, 0))

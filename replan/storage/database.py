@@ -81,7 +81,7 @@ async def execute(
 class Database:
     def __init__(self, url: str, *, patience: float = 5) -> None:
         """`patience` is for how many seconds an outage is waited out."""
-        self._patience = patience
+        self.patience = patience
         self._connect = partial(asyncpg.connect, url, server_settings=_SESSION, timeout=10)
         self._connect_direct = partial(asyncpg.connect, url, server_settings=_DIRECT_SESSION, timeout=10)
         # asyncpg's own pool starts a task to take each connection back, which costs as much as a small statement.
@@ -135,7 +135,7 @@ class Database:
                 if not _is_outage(error):
                     raise
                 cause = getattr(error, "orig", error)
-                if time.monotonic() - began > self._patience:
+                if time.monotonic() - began > self.patience:
                     raise Fault(f"Postgres cannot be reached: {cause}") from error
                 log.info("waiting for Postgres", cause=str(cause))
             await asyncio.sleep(pause)

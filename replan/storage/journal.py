@@ -143,7 +143,7 @@ class Journal:
             if run.changed:
                 return run, requests
         # A rule that changed nothing, or refused, may have been misled by an old copy.
-        self._divert(id, requests, locked=False)
+        self._divert(id, requests)
         return None
 
     async def _commit_group(self, ids: list[str]) -> None:
@@ -151,9 +151,9 @@ class Journal:
         new, self._new = self._new, {}
         if not changed and not new:
             return
-        documents = [_changes(*prepared) for prepared in changed]
-        documents += [writing.changes(run, wake=True, task=task) for run, task, _ in new.values()]
         try:
+            documents = [_changes(*prepared) for prepared in changed]
+            documents += [writing.changes(run, wake=True, task=task) for run, task, _ in new.values()]
             statement, parameters = writing.statement(documents, again=False)
             fault_point("commit.before")
             stored = {id for (id,) in await self._database.once(statement, parameters)}
@@ -166,7 +166,7 @@ class Journal:
             else:
                 if stored is not None:
                     run.roll_back()
-                self._divert(run.id, requests, locked=True)
+                self._divert(run.id, requests, run)
         for run, task, future in new.values():
             if stored is None:
                 self._spawn(self._create_alone(run, task, future))
@@ -185,12 +185,13 @@ class Journal:
             self._finish(run, [])
         resolve(future, stored, None)
 
-    def _divert(self, id: str, requests: list[_Request], *, locked: bool) -> None:
+    def _divert(self, id: str, requests: list[_Request], refused: Run | None = None) -> None:
+        """`refused` is the copy whose commit was not stored, or may not have been."""
         self._busy.add(id)
-        self._spawn(self._slowly(id, requests, locked))
+        self._spawn(self._slowly(id, requests, refused))
 
-    async def _slowly(self, id: str, requests: list[_Request], locked: bool) -> None:
-        run = self._runs.pop(id, None)
+    async def _slowly(self, id: str, requests: list[_Request], refused: Run | None) -> None:
+        run, locked = self._runs.pop(id, refused), refused is not None
         try:
             if not locked:
                 run = await catch_up(self._database.rows, id, run)

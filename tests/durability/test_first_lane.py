@@ -3,8 +3,8 @@ import structlog
 from structlog.testing import capture_logs
 from temporalio.api.enums.v1 import EventType
 
-from replan import Client, Refused
-from tests.harness import attempts, states
+from replan import Client, Refused, Task
+from tests.harness import attempts, escalation, states
 
 WRITES = [{"id": "a", "write": "a.txt", "text": "a"}, {"id": "b", "needs": ["a"], "write": "b.txt", "text": "b"}]
 TOOLS = """
@@ -69,3 +69,23 @@ async def test_a_worker_that_cannot_start_in_the_clients_process_says_why(engine
     settings = engine.settings.model_copy(update={"tools": ["no_such_tools"]})
     with pytest.raises(Refused, match="no_such_tools"):
         await Client.connect(settings, worker="here")
+    async with await Client.connect(engine.settings, worker="here"):
+        with pytest.raises(Refused, match="already has a worker"):
+            await Client.connect(engine.settings, worker="here")
+
+
+async def test_a_caller_who_changes_its_own_objects_does_not_change_the_run_beside_it(engine):
+    await engine.stop()
+    nodes = [
+        {"id": "give", "run": """echo '{"xs": [1]}' > "$REPLAN_OUTPUT" """, "outputs": {"xs": "array"}},
+        {"id": "ask", "needs": ["give"], "approve": "Go on?"},
+        {"id": "use", "needs": ["ask"], "inputs": {"xs": "give.xs"}, "run": 'echo "$INPUT_XS $PARAM_YS $Z" > seen'},
+    ]
+    nodes[2]["env"] = {"Z": "3"}
+    task, ys = Task(goal="Keep", nodes=nodes, params={"ys": "array"}), [2]
+    async with await Client.connect(engine.settings, worker="here") as client:
+        summary = await client.run(task, params={"ys": ys})
+        for own in (ys, summary["nodes"][0]["outputs"]["xs"], task.nodes[2].env):
+            own.clear()
+        summary = await client.wait(await client.resolve(escalation(summary)["id"], "approve"))
+    assert await engine.files(summary) == {"seen": "[1] [2] 3\n"}

@@ -119,6 +119,16 @@ async def test_a_rule_that_raises_leaves_no_trace_among_a_batch(database, id):
     await assert_chained(database, id)
 
 
+async def test_a_record_that_cannot_be_stored_fails_only_its_own_commit(database, id):
+    journal, other = Journal(database), new_run()
+    other.id = other.head = "other"
+    other.committed = (other.header, 0, "other")
+    await journal.apply(id, count)
+    batch = journal.apply(id, lambda run: run.set("a", note="\ud800")), journal.create(other, "{}")
+    error, created = await asyncio.wait_for(asyncio.gather(*batch, return_exceptions=True), 30)
+    assert (type(error), created, await journal.apply(id, count)) == (UnicodeEncodeError, True, 2)
+
+
 async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(database):
     run = new_run()
     documents = [writing.changes(run, wake=True, task="{}")]
