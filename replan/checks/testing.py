@@ -27,6 +27,7 @@ _ENVIRONMENTS = (".venv", "venv")
 _NOT_ENTERED = ("build", "dist", "node_modules", "venv", "site-packages")
 _REMEMBERED = 256
 _SHOWN = 10
+_INTERNAL_ERROR = 3
 PATIENCE = 120.0
 """Seconds for which pytest may get no further, unless the check has a timeout."""
 _HUNG = re.compile(rb"Timeout \([\d:.]+\)!\nThread ")
@@ -179,6 +180,8 @@ def _wrong(report: Report, counts: Counter[str], result: Result) -> str | None:
         return "some tests could not be collected"
     if counts["collected"]:
         return f"{counts['collected']} tests never ran"
+    if result.exit == _INTERNAL_ERROR:
+        return "pytest or one of its plugins crashed"
     if not counts["passed"]:
         return "no test ran"
     return f"pytest exited with status {result.exit}" if result.exit else None

@@ -34,7 +34,7 @@ def named_files(brief: Brief, files: Sequence[str]) -> list[str]:
         folder, _, ending = path.rpartition("/")
         if folder in folders and (ending in _BUILD_FILES or (ending.endswith(_TABLES) and folder not in samples)):
             samples[folder] = path
-        if ending in endings and not path.endswith(_BINARY):
+        if ending in endings and not path.endswith(_BINARY) and not folder.endswith(".egg-info"):
             candidates.setdefault(ending, []).append(path)
     found: dict[str, None] = {}
     for name in dict.fromkeys(names):
@@ -75,12 +75,14 @@ def listing(brief: Brief, files: Sequence[str]) -> list[str]:
 
 
 def excerpt(path: str, text: str, failure: str, limit: int) -> str:
-    """Whole lines, around the one that the failure names, or else from the top."""
+    """Whole lines, around the one that the failure names or quotes, or else from the top."""
     if "\x00" in text:
         return ""
     lines = [line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}[...]" for line in text.rstrip().split("\n")]
     named = re.findall(re.escape(path.rpartition("/")[2]) + r"""(?:", line |: line |:|\()(\d{1,9})""", failure)
-    start = end = int(named[-1]) - 1 if named and 0 < int(named[-1]) <= len(lines) else 0
+    start = end = (
+        int(named[-1]) - 1 if named and 0 < int(named[-1]) <= len(lines) else _quoted_line(path, lines, failure)
+    )
     most = 4 if path.endswith(_TABLES) else len(lines)  # a few rows show a table's shape
     size = 0
     while end - start < most:
@@ -93,6 +95,15 @@ def excerpt(path: str, text: str, failure: str, limit: int) -> str:
             break
     before = [f"[... from line {start + 1}]"] if start else []
     return "\n".join([*before, *lines[start:end], *(["[...]"] if end < len(lines) else [])])
+
+
+def _quoted_line(path: str, lines: list[str], failure: str) -> int:
+    """In a build file, the only line that has a word which the failure quotes. Otherwise the first line."""
+    if path.rpartition("/")[2] in _BUILD_FILES:
+        for word in reversed(re.findall(r"""['"`]([\w./-]{3,80})['"`]""", failure[-4000:])):
+            if len(found := [at for at, line in enumerate(lines) if word in line]) == 1:
+                return found[0]
+    return 0
 
 
 def _evidence(brief: Brief) -> list[str]:

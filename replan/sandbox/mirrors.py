@@ -65,6 +65,8 @@ def _local(place: str) -> Path | None:
 
 
 def _without_credentials(address: str) -> str:
+    if len(listed := re.split(r"([,|])(?=\w+://)", address)) > 1:  # as in GOPROXY
+        return "".join(map(_without_credentials, listed))
     address = re.sub(r"^(\w+://)?.*@", r"\1", address)
     scheme, slashes, rest = address.partition("://")
     if not slashes or scheme == "file":
