@@ -43,6 +43,7 @@ class Report(Struct, frozen=True):
     files: dict[str, str] = {}  # and folders and classes: how collecting each went
     marked: list[str] = []  # to be skipped or to fail, by their own source
     tampered: bool = False
+    errors: list[tuple[str, int]] = []  # the commonest, and how often each came
 
     def path(self, id: str) -> str:
         return posixpath.normpath(posixpath.join(WORKSPACE, self.root, id.partition("::")[0]))
@@ -78,6 +79,8 @@ class Pytest:
         counts, runs, details = Counter(report.tests.values()), 1, ""
         ran = len(report.tests) - counts["deselected"]
         problem = result.stopped or _wrong(report, counts, result)
+        if counts["failed"] > 1:  # pytest's own summary cuts each error short, and a prompt has room for little else
+            details = "".join(f"\n{times} failed with: {error}" for error, times in report.errors)
         if problem is None:
             before, is_new = await self._baseline(target, replace(scene, tree=submitted), report, patience)
             runs += is_new

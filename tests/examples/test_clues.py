@@ -26,6 +26,12 @@ async def test_a_hanging_test_is_stopped_and_the_model_sees_where(engine, monkey
     assert "pluggy" not in engine.model.prompts[0]
 
 
+async def test_the_error_that_many_tests_share_is_not_lost_in_their_output(engine):
+    tests = "".join(f"def test_with_quite_a_long_name_{n}():\n    import a_missing_module\n" for n in range(30))
+    await engine.run({"nodes": [{"id": "a", "ensures": [{"pytest": "test_a.py"}]}]}, {"test_a.py": tests})
+    assert "30 failed with: ModuleNotFoundError: No module named 'a_missing_module'" in engine.model.prompts[0]
+
+
 async def test_the_repair_of_a_bridges_node_is_told_what_the_node_is_for(engine):
     engine.model.script(bridge(fetch="exit 3") | {"reason": "The list is missing."})
     node = {"id": "sort", "goal": "Sort the list", "run": "sort list"}

@@ -12,6 +12,7 @@ import json
 import os
 import sys
 import unittest
+from collections import Counter
 from typing import Any
 
 import pytest
@@ -38,6 +39,7 @@ class _Counter:
         self._tests: dict[str, str] = {}
         self._files: dict[str, str] = {}
         self._marked: list[str] = []
+        self._errors: list[str] = []
         self._tampered = False
         self._stderr = os.dup(2)  # pytest is about to capture the real one
         self._be_patient()
@@ -82,6 +84,8 @@ class _Counter:
         self._be_patient()
         is_part = hasattr(report, "context")  # a subtest
         decides = report.failed or (not is_part and (report.skipped or report.when == "call"))
+        if report.failed and (crash := getattr(report.longrepr, "reprcrash", None)):
+            self._errors.append(crash.message.partition("\n")[0][:200].encode(errors="backslashreplace").decode())
         if decides and self._tests.get(report.nodeid) != "failed":
             self._tests[report.nodeid] = report.outcome
 
@@ -89,6 +93,7 @@ class _Counter:
         replaced = any(now is not self._machinery[at] for at, now in enumerate(_machinery()))
         report = {"word": self._orders["word"], "tests": self._tests, "files": self._files, "marked": self._marked}
         report |= {"tampered": self._tampered or replaced, "root": os.path.relpath(config.rootpath, _WORKSPACE)}
+        report["errors"] = Counter(self._errors).most_common(3)
         with os.fdopen(self._descriptor, "w") as channel:
             channel.write(json.dumps(report) + "\n")
 
