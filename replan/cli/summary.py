@@ -34,11 +34,12 @@ def _warnings(summary: Json) -> Iterator[Line]:
 
 def _skipped(summary: Json) -> Iterator[Line]:
     """A copy's id holds only its place, so its item is named too."""
-    skipped = [node for node in summary["nodes"] if node["state"] == "skipped"]
-    for node in skipped[:_ROWS]:
+    skipped, nodes = summary["skipped"], {node["id"]: node for node in summary["nodes"]}
+    for id in skipped[:_ROWS]:
+        node = nodes.get(id, {})
         item = f" for {words.flat(json.dumps(node['item'], ensure_ascii=False), 100)}" if "item" in node else ""
         why = f": {words.flat(node['failure'], 300)}" if "failure" in node else ""
-        yield [f"  {node['id']}{item}{why}"]
+        yield [f"  {id}{item}{why}"]
     if len(skipped) > _ROWS:
         yield [f"  and {len(skipped) - _ROWS:,} more"]
 
