@@ -21,7 +21,7 @@ _MOST_EXCHANGES = 20
 class Inspecting(Base):
     async def overview(self, run: str) -> Json:
         """The summary, with a remark on every node, the budgets, and the proof of each open escalation."""
-        return await self._read(run, details.overview)
+        return await self._report(await self.find(run), details.overview)
 
     async def position(self, run: str) -> int:
         """How far the run's trail has come. It is cheap, and grows with every change."""
@@ -30,7 +30,7 @@ class Inspecting(Base):
 
     async def node(self, run: str, node: str) -> Json:
         """One node's contract, state and evidence."""
-        return await self._read(run, lambda state: details.node_detail(state, node))
+        return await self._report(await self.find(run), lambda state: details.node_detail(state, node))
 
     async def exchanges(self, run: str, node: str) -> list[Json]:
         """A node's latest calls to the model, each with its prompt and any reply. A search's are its `candidates`."""
@@ -50,7 +50,7 @@ class Inspecting(Base):
     async def changes(self, run: str, node: str | None = None) -> Json:
         """A node's delta, or else the run's verified part, as a patch for each file. Large ones are only named."""
         from replan.sandbox.delivery import git_changes
-        from replan.sandbox.patch import file_patch
+        from replan.sandbox.patch import file_patches
 
         def look(state: Run) -> tuple[Tree, list[Tree]]:
             if node is None:
@@ -63,9 +63,11 @@ class Inspecting(Base):
 
         trees, (before, after) = self.store.trees, await self._read(run, look)
         changed, files = await git_changes(trees, before, await trees.join(after)), []
-        for path, old, new in changed[:_MOST_FILES]:
-            small = all(entry.size <= _LARGEST_FILE for entry in (old, new) if entry)
-            patch = (await file_patch(trees, path, old, new)).decode() if small else None
+        shown = changed[:_MOST_FILES]
+        small = [each for each in shown if all(entry.size <= _LARGEST_FILE for entry in each[1:] if entry)]
+        patches = dict(zip((path for path, _, _ in small), await file_patches(trees, small), strict=True))
+        for path, old, new in shown:
+            patch = patches[path].decode() if path in patches else None
             change = "changed" if old and new else "added" if new else "removed"
             files.append({"path": path, "change": change, "patch": patch})
         return {"files": files, "total": len(changed)}

@@ -10,13 +10,14 @@ import re
 import string
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import Match, SequenceMatcher
 
 from replan.plans.files import Tree
+from replan.sandbox.content import BATCH_BYTES
 from replan.sandbox.delivery import git_changes, git_mode
 from replan.sandbox.entries import Entry
-from replan.sandbox.trees import Trees
+from replan.sandbox.trees import Difference, Trees
 
 LARGEST = 50_000_000
 """A larger file is only named, so that `git apply` stops at it and does not pass it over."""
@@ -27,42 +28,80 @@ _LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # how a b
 
 async def patch(trees: Trees, before: Tree, after: Tree) -> bytes:
     """The patch is valid UTF-8: a file that is not goes in git's binary form, and odd names are quoted."""
-    return b"".join([await file_patch(trees, *change) for change in await git_changes(trees, before, after)])
+    return b"".join(await file_patches(trees, await git_changes(trees, before, after)))
 
 
-async def file_patch(trees: Trees, path: str, old: Entry | None, new: Entry | None) -> bytes:
-    # Git has no change from a file to a link: one goes and the other comes.
-    steps = [(old, None), (None, new)] if old and new and old.kind != new.kind else [(old, new)]
-    return b"".join([await _section(trees, path, was, now) for was, now in steps])
+async def file_patches(trees: Trees, changes: Iterable[Difference]) -> list[bytes]:
+    """One for each change. Small files share a round trip, and large ones are not all in memory at once."""
+    patches = []
+    for batch in _batches(changes):
+        entries = [entry for _, old, new in batch for entry in _to_read(old, new)]
+        chunks = [chunk async for some in trees.batches(entries, keep=False) for chunk in some]
+        by_digest = dict(zip((digest for entry in entries for digest in entry.content), chunks, strict=True))
+        patches += await asyncio.to_thread(_patches, batch, by_digest)
+    return patches
 
 
-async def _section(trees: Trees, path: str, old: Entry | None, new: Entry | None) -> bytes:
+def _steps(old: Entry | None, new: Entry | None) -> list[tuple[Entry | None, Entry | None]]:
+    """Git has no change from a file to a link: one goes and the other comes."""
+    return [(old, None), (None, new)] if old and new and old.kind != new.kind else [(old, new)]
+
+
+def _only_mode_differs(old: Entry | None, new: Entry | None) -> bool:
+    return bool(old and new and (old.content, old.target) == (new.content, new.target))
+
+
+def _too_large(old: Entry | None, new: Entry | None) -> bool:
+    return any(entry and entry.size > LARGEST for entry in (old, new))
+
+
+def _to_read(old: Entry | None, new: Entry | None) -> list[Entry]:
+    shown = [step for step in _steps(old, new) if not (_only_mode_differs(*step) or _too_large(*step))]
+    return [entry for step in shown for entry in step if entry]
+
+
+def _batches(changes: Iterable[Difference]) -> Iterator[list[Difference]]:
+    batch, size = [], 0
+    for path, old, new in changes:
+        batch.append((path, old, new))
+        size += sum(entry.size for entry in (old, new) if entry)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _patches(changes: list[Difference], chunks: Mapping[str, bytes]) -> list[bytes]:
+    return [b"".join(_section(path, *step, chunks) for step in _steps(old, new)) for path, old, new in changes]
+
+
+def _section(path: str, old: Entry | None, new: Entry | None, chunks: Mapping[str, bytes]) -> bytes:
     a, b = _quote(f"a/{path}"), _quote(f"b/{path}")
     head = f"diff --git {a} {b}\n"
     if old and new:
         if git_mode(old) != git_mode(new):
             head += f"old mode {git_mode(old)}\nnew mode {git_mode(new)}\n"
-        if (old.content, old.target) == (new.content, new.target):
+        if _only_mode_differs(old, new):
             return head.encode()
     elif only := old or new:
         head += f"{'new' if new else 'deleted'} file mode {git_mode(only)}\n"
     a, b = a if old else "/dev/null", b if new else "/dev/null"
-    if any(entry and entry.size > LARGEST for entry in (old, new)):
+    if _too_large(old, new):
         return f"{head}Binary files {a} and {b} differ\n".encode()
-    was, now = await _read(trees, old), await _read(trees, new)
+    was, now = _content(old, chunks), _content(new, chunks)
     mode = f" {git_mode(new)}" if old and new and git_mode(old) == git_mode(new) else ""
     head += f"index {_blob_id(was) if old else '0' * 40}..{_blob_id(now) if new else '0' * 40}{mode}\n"
     if not (_is_text(was) and _is_text(now)):
-        return f"{head}GIT binary patch\n".encode() + await asyncio.to_thread(_literal, now)
+        return f"{head}GIT binary patch\n".encode() + _literal(now)
     if was != now:
         head += f"--- {a}\n+++ {b}\n"
-    return head.encode() + await asyncio.to_thread(b"".join, _hunks(was, now))
+    return head.encode() + b"".join(_hunks(was, now))
 
 
-async def _read(trees: Trees, entry: Entry | None) -> bytes:
+def _content(entry: Entry | None, chunks: Mapping[str, bytes]) -> bytes:
     if entry is None or entry.target is not None:
         return os.fsencode(entry.target or "") if entry else b""
-    return b"".join([chunk async for chunk in trees.chunks(entry)])
+    return b"".join(chunks[digest] for digest in entry.content)
 
 
 def _quote(name: str) -> str:
