@@ -1,7 +1,7 @@
 """What a trail says of each verified delta, and of who wrote a file."""
 
 import posixpath
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import msgspec
 
@@ -9,6 +9,8 @@ from replan.audit.story import Story, readable
 from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Tree
 from replan.plans.records import Event, Json
+from replan.plans.run import Run
+from replan.plans.text import storable
 from replan.sandbox.entries import Entry, alike
 from replan.sandbox.trees import Trees
 
@@ -79,10 +81,23 @@ def _change(before: Entry | None, after: Entry | None) -> str:
     return "created" if before is None else "deleted" if after is None else "changed"
 
 
-async def writers(trees: Trees, deltas: list[Json], path: str, result: Entry | None) -> list[Json]:
-    """The deltas that stand and that wrote a path, oldest first."""
+def bystanders(run: Run, path: str) -> dict[str, str]:
+    """The nodes whose records show that they left a path alone, each with the address of the tree that it made.
+
+    An empty list of writes shows nothing: an operator may take the tree of a failed attempt, which has none.
+    """
+    name, made = storable(path), ((id, record.delta) for id, record in run.nodes.items())
+    return {id: delta.tree.address for id, delta in made if delta and delta.writes and name not in delta.writes}
+
+
+async def writers(
+    trees: Trees, deltas: list[Json], path: str, result: Entry | None, cleared: Mapping[str, str]
+) -> list[Json]:
+    """The deltas that stand and that wrote a path, oldest first. `cleared` are its `bystanders`."""
     found = []
     for delta in deltas:
+        if cleared.get(delta["node"]) == delta["tree"]["address"]:
+            continue
         if delta["stands"] and delta.get("view", delta["tree"]) != delta["tree"]:
             before, after = [await trees.lookup(Tree(**delta[key]), path) for key in ("view", "tree")]
             if not alike(before, after):

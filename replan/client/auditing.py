@@ -96,7 +96,9 @@ class Auditing(Results):
         inside, trees = deltas.path_in_tree(path), self.store.trees
         result, tree = await self._result(run, partial=True)
         first, last = await trees.lookup(result.setup.tree, inside), await trees.lookup(tree, inside)
-        found = await deltas.writers(trees, (await self.audit_show(result.id, sealed=sealed))["deltas"], inside, last)
+        cleared = await self._read(result.id, lambda state: deltas.bystanders(state, inside))
+        shown = await self.audit_show(result.id, sealed=sealed)
+        found = await deltas.writers(trees, shown["deltas"], inside, last, cleared)
         if not (found or first or last):
             raise Refused(f"Run {result.id} has no file {path!r}. `replan diff --partial {result.id}` shows its files.")
         return {"id": result.id, "path": path, "submitted": bool(first), "exists": bool(last), "writers": found}
