@@ -30,7 +30,9 @@ References = Callable[[bytes], tuple[list[str], list[str]]]
 GRACE = 2 * FRESH
 """A blob's mark may be `FRESH` old when a writer relies on it. The writer then has as long again to commit."""
 
-_DIGEST = "[0-9a-f]{64}"
+_DIGEST_LENGTH = 64
+_DIGEST = f"[0-9a-f]{{{_DIGEST_LENGTH}}}"
+_QUOTE = '"'
 _RUNS_AT_ONCE, _BLOBS_AT_ONCE, _BYTES_AT_ONCE = 50, 1000, 16 << 20
 
 _marks = sa.Table(
@@ -147,31 +149,43 @@ async def _oldest_claim(query: Query) -> datetime:
     return moment
 
 
+def _digests_among(piece: sa.ColumnElement[str]) -> sa.CompoundSelect[Any]:
+    """Postgres's regular expressions are slow, and nearly every digest is a whole column or a whole JSON string.
+
+    So rows are cut at their quotes. A piece of a digest's length is taken as it is: if it is none, it names no blob.
+    """
+    long = sa.select(piece).where(sa.func.octet_length(piece) >= _DIGEST_LENGTH).distinct().cte().c.piece
+    is_whole = sa.func.octet_length(long) == _DIGEST_LENGTH
+    matches = sa.func.regexp_matches(long, _DIGEST, "g", type_=ARRAY(sa.Text))
+    return sa.union_all(sa.select(long).where(is_whole), sa.select(sa.func.unnest(matches)).where(~is_whole))
+
+
 async def _mark_rows(query: Query, without_runs: Collection[str], without_tasks: Collection[str]) -> None:
     """In one statement, and so from one snapshot: a reference that moves between tables is seen in one of them."""
     found = []
     for table in metadata.tables.values():
         if table is not blobs:
-            matches = sa.func.regexp_matches(sa.cast(table.table_valued(), sa.Text), _DIGEST, "g", type_=ARRAY(sa.Text))
-            rows = sa.select(matches.label("found")).select_from(table)
+            pieces = sa.func.string_to_array(sa.func.concat_ws(_QUOTE, *table.c), _QUOTE)
+            rows = sa.select(sa.func.unnest(pieces).label("piece")).select_from(table)
             if (run := _run_of(table)) is not None:
                 rows = rows.where(~_among(run, without_runs))
             found.append(rows.where(~_among(table.c.digest, without_tasks)) if table is stored_tasks else rows)
-    named = sa.select(sa.union_all(*found).subquery().c.found[1])
+    named = _digests_among(sa.union_all(*found).subquery().c.piece)
     await query(CreateTable(_marks))
     for index in _marks.indexes:
         await query(sa.schema.CreateIndex(index))
-    await query(_mark(blobs.c.digest.in_(named), True))
+    stored = sa.select(blobs.c.digest, sa.true()).where(blobs.c.digest.in_(named))
+    await query(insert(_marks).from_select(list(_marks.c), stored))
 
 
-def _mark(which: sa.ColumnElement[bool], unread: bool | None) -> sa.Executable:
-    put = insert(_marks).from_select(
-        list(_marks.c), sa.select(blobs.c.digest, sa.literal(unread, sa.Boolean)).where(which)
-    )
+def _mark(digests: Collection[str], unread: bool | None) -> sa.Executable:
+    """A mark on a blob that does not exist does no harm, and costs less than looking for the blob."""
+    each = sa.func.unnest(sa.literal(sorted(digests), ARRAY(sa.Text)))
+    put = insert(_marks).from_select(list(_marks.c), sa.select(each, sa.literal(unread, sa.Boolean)))
+    if unread is None:
+        return put.on_conflict_do_nothing()
     # The same bytes can be both a file's chunk and a page of a tree.
-    return put.on_conflict_do_update(
-        index_elements=["digest"], set_={"unread": unread}, where=_marks.c.unread.is_(None)
-    )
+    return put.on_conflict_do_update(index_elements=["digest"], set_={"unread": True}, where=_marks.c.unread.is_(None))
 
 
 def _within_a_batch(sizes: Sequence[tuple[str, int | None]]) -> list[str]:
@@ -194,8 +208,8 @@ async def _mark_blobs(query: Query, references: References) -> None:
             deeper.update(more)
             chunks.update(leaves)
         await query(_marks.update().where(_among(_marks.c.digest, batch)).values(unread=False))
-        await query(_mark(_among(blobs.c.digest, deeper), True))
-        await query(_mark(_among(blobs.c.digest, chunks), None))
+        await query(_mark(deeper, True))
+        await query(_mark(chunks, None))
 
 
 async def _sweep(query: Query, unused_since: datetime, dry_run: bool) -> tuple[int, int, int]:
