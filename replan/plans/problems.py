@@ -71,6 +71,8 @@ def from_pydantic(error: ValidationError, model: type[BaseModel] | None, value: 
             what = str(found["ctx"]["error"])
         elif found["type"] == "model_type" and isinstance(found["input"], str) and "run" in _keys(model, location):
             what = f"must be a mapping. For a command, write run: {quoted(found['input'])}."
+        elif found["type"] == "model_type" and isinstance(found["input"], str) and model is Task and not location:
+            what = "must be a mapping, but is one string. Give the task itself, not its text or its file's name."
         elif found["type"] in _WORDING:
             what = _WORDING[found["type"]].format_map(found.get("ctx", {}))
         else:

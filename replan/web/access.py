@@ -1,12 +1,14 @@
 """Who is asking, what they may do, and what they may see."""
 
 import hmac
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar, cast
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.datastructures import FormData
 
 from replan.client.client import Client
 from replan.client.tokens import ROLES, Logins, Role
@@ -43,8 +45,13 @@ def cookie_name(request: Request) -> str:
     return f"replan-{digest([str(home), request.url.port])[:12]}"
 
 
+async def form_of(request: Request) -> FormData:
+    """One field may be a whole task. The guard has limited the request's size."""
+    return await request.form(max_part_size=sys.maxsize)
+
+
 async def _check_csrf(request: Request, user: User) -> None:
-    given = request.headers.get("x-csrf-token") or (await request.form()).get("csrf")
+    given = request.headers.get("x-csrf-token") or (await form_of(request)).get("csrf")
     if not isinstance(given, str) or not hmac.compare_digest(given.encode(errors="replace"), user.csrf.encode()):
         raise HTTPException(403, "The form is not from this login, so nothing was changed. Reload the page.")
 

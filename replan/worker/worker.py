@@ -29,7 +29,7 @@ from replan.sandbox.sandbox import Sandbox
 from replan.storage.workers import publish_strategies, publish_tools
 from replan.tools.toolbox import Toolbox
 from replan.worker.janitor import keep_house
-from replan.workflows.run_task import RunTask
+from replan.workflows.run_task import OneArgument, RunTask
 from replan.workflows.search_errands import BuyReply, ScoreCandidates
 
 log = structlog.get_logger()
@@ -60,6 +60,7 @@ def _temporal_worker(settings: Settings, temporal: Client, activities: Activitie
         workflows=[RunTask, BuyReply, ScoreCandidates] if queue == NODES else [],
         # The workflow imports only its messages, and recorded histories are replayed in the tests.
         workflow_runner=UnsandboxedWorkflowRunner(),
+        interceptors=[OneArgument()],
         max_concurrent_activities=_slots(settings, queue),
         max_task_queue_activities_per_second=settings.rates.get(queue),
         disable_eager_activity_execution=queue in settings.rates,  # an eager activity is not counted against the rate

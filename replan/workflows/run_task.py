@@ -14,6 +14,12 @@ from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+from temporalio.worker import (
+    ExecuteWorkflowInput,
+    Interceptor,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+)
 
 with workflow.unsafe.imports_passed_through():
     from replan.runtime import messages
@@ -22,6 +28,8 @@ with workflow.unsafe.imports_passed_through():
 RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
 HEARTBEAT = timedelta(seconds=3)
 NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
+_USAGE = f"{messages.RUN_TASK} takes one argument: the task, as a JSON object."
+_NOTHING_TO_RUN = f"No task was given, and no run has the workflow's id. {_USAGE}"
 _NO_TASK = RawValue(Payload())  # not None: the SDK leaves an argument undecoded only if its type is exactly RawValue
 
 
@@ -149,13 +157,28 @@ class RunTask:
         self._timer, self._must_sync = None, True
 
 
+class OneArgument(Interceptor):
+    """Fails a RunTask that was started with several. Left to the SDK, it would be retried in silence for ever."""
+
+    class _Inbound(WorkflowInboundInterceptor):
+        async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
+            if input.type is RunTask and len(input.args) > 1:
+                message = f"{len(input.args)} arguments were given. {_USAGE}"
+                raise ApplicationError(message, type="Refused", non_retryable=True)
+            return await super().execute_workflow(input)
+
+    def workflow_interceptor_class(self, input: WorkflowInterceptorClassInput) -> type[WorkflowInboundInterceptor]:
+        return self._Inbound
+
+
 def _result(handle: workflow.ActivityHandle[Progress]) -> Progress:
     try:
         return handle.result()
     except ActivityError as error:  # only a refusal is not retried
         if is_cancelled_exception(error) or not isinstance(error.cause, ApplicationError):
             raise
-        raise ApplicationError(error.cause.message, type=error.cause.type, non_retryable=True) from None
+        message = _NOTHING_TO_RUN if error.cause.type == "NoSuchRun" else error.cause.message
+        raise ApplicationError(message, type=error.cause.type, non_retryable=True) from None
 
 
 def _traceparent() -> str | None:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from replan.client.submitting import new_id
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
-from replan.web.access import Engine, Operator, Submitter
+from replan.web.access import Engine, Operator, Submitter, form_of
 from replan.web.pages.phrases import DECISIONS
 from replan.web.pages.rendering import done, go_to, render
 
@@ -103,9 +103,9 @@ async def new(request: Request, user: Submitter, client: Engine) -> Response:
 
 
 @router.post("/new")
-async def submit(
-    request: Request, user: Submitter, client: Engine, task: Field = "", params: Field = "", id: Field = ""
-) -> Response:
+async def submit(request: Request, user: Submitter, client: Engine) -> Response:
+    form = await form_of(request)  # FastAPI's own reading of fields stops at 1 MB
+    task, params, id = (str(form.get(name, "")) for name in ("task", "params", "id"))
     data = task.replace("\r\n", "\n").encode()
     run = await client.submit_remote(data, params=_params(params), id=id.strip() or None, by=user.name, text=True)
     return go_to(request, f"/runs/{run}")
