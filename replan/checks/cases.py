@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-import json
+import io
 import random
 from typing import Any
 
@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct
 from replan.checks.channels import line_from
 from replan.checks.inside.plain import NotPlain, dumps, loads, same, shown, shown_call
 from replan.plans.errors import Refused
+from replan.plans.text import decoded, typed_json
 
 _SHOWN = 3
 
@@ -38,17 +39,18 @@ class Case(Struct, frozen=True):
         return f"Case {self.number}{given.name and f' ({given.name})'}: {call} should {wanted}"
 
 
-def _no_constant(word: str) -> None:
-    raise ValueError(f"{word} is not JSON")
-
-
 def read_cases(content: bytes) -> list[Case]:
+    try:
+        lines = io.StringIO(decoded(content), newline=None)  # `splitlines` would also cut at U+2028 in a string
+    except UnicodeDecodeError as error:
+        number = content.count(b"\n", 0, error.start) + 1
+        raise Refused(f"Line {number} is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
     cases = []
-    for number, text in enumerate(content.splitlines(), 1):
+    for number, text in enumerate(lines, 1):
         if not text.strip():
             continue
         try:
-            line = msgspec.convert(json.loads(text, parse_constant=_no_constant), _Line)
+            line = msgspec.convert(typed_json(text.rstrip("\n")), _Line)
             if (line.returns is UNSET) == (not line.raises):
                 raise ValueError("it must have one of returns and raises")
             size = 0 if line.raises else len(dumps(line.returns))

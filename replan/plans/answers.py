@@ -1,6 +1,5 @@
 """Reading what an operator types after a decision, or sends as an event."""
 
-import json
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +9,7 @@ from replan.plans.budgets import GRANTABLE
 from replan.plans.errors import Refused
 from replan.plans.records import Amounts, Json
 from replan.plans.task import Action
-from replan.plans.text import canonical
+from replan.plans.text import canonical, typed_json
 from replan.plans.validation import explain
 from replan.plans.values import MAX_OUTPUT_BYTES
 
@@ -19,8 +18,8 @@ _MAX_HINT = 2000
 
 def _object(value: Any, what: str, example: str) -> Json:
     try:
-        value = fields.json_value(json.loads(value) if isinstance(value, str) else value)
-    except (ValueError, RecursionError) as error:
+        value = fields.json_value(typed_json(value) if isinstance(value, str) else value)
+    except ValueError as error:
         raise Refused(f"{what} is not usable JSON ({error}). Write it as {example}") from None
     if not isinstance(value, dict):
         raise Refused(f"{what} must be a JSON object, as in {example}")

@@ -15,6 +15,7 @@ import yaml
 from replan.plans.fields import MAX_DEPTH, quoted
 from replan.plans.problems import Location
 from replan.plans.task import MAX_NODES, MAX_TASK_BYTES
+from replan.plans.text import decoded
 from replan.plans.validation import TOO_MANY_NODES
 
 TOO_DEEP = f"the task is nested more than {MAX_DEPTH} levels deep, which is the limit. Flatten it."
@@ -55,7 +56,7 @@ class Item:
 def read(data: bytes) -> Item:
     """The one document in a file. Raises Unreadable."""
     try:
-        text = data.decode(json.detect_encoding(data))  # JSON and YAML 1.2 share this rule
+        text = decoded(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Unreadable(line, "the file is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
@@ -99,7 +100,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         return Unreadable(index + 1, TOO_DEEP)
     if re.match("[ -]*\t", line):
         return Unreadable(index + 1, "the line is indented with a tab, which YAML forbids. Use spaces.")
-    for near in range(max(index - 1, 0), index + 1):  # these come to light as late as the next line
+    for near in (0, max(index - 1, 0), index):  # these come to light on the next line, or later for a heading
         for pattern, message in _SLIPS.items():
             if re.search(pattern, lines[near]):
                 return Unreadable(near + 1, message)

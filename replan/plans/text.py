@@ -1,7 +1,9 @@
 """Text and JSON in the forms that are safe to store, show and hash."""
 
 import hashlib
+import json
 import re
+from typing import Any
 
 import msgspec
 
@@ -14,6 +16,38 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 
 def digest(value: object) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def decoded(data: bytes) -> str:
+    """A file's text, by the rule that JSON and YAML 1.2 share: UTF-8, 16 or 32. Raises UnicodeDecodeError."""
+    return data.decode(json.detect_encoding(data))
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {json.dumps(key[:100])} is repeated")
+        found[key] = value
+    return found
+
+
+def _no_constant(word: str) -> None:
+    raise ValueError(f"{word} is not JSON")
+
+
+_TYPED_JSON = json.JSONDecoder(object_pairs_hook=_unrepeated, parse_constant=_no_constant)
+
+
+def typed_json(text: str) -> Any:
+    """JSON that a person wrote, in which a repeated key is a slip. Raises ValueError, with the cause as a clause."""
+    try:
+        return _TYPED_JSON.decode(text.removeprefix("\ufeff"))  # as `"$(cat file)"` leaves it
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " * ("\n" in text)
+        raise ValueError(f"{error.msg.removesuffix(' at')} at {line}column {error.colno}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _escape(match: re.Match[str]) -> str:

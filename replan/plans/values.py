@@ -10,7 +10,7 @@ from replan.plans.errors import Refused
 from replan.plans.fields import MAX_DEPTH, function_name, json_value, quoted, suggestion, tests_path, workspace_path
 from replan.plans.schemas import mismatch
 from replan.plans.task import Check, Node, Schema, Task
-from replan.plans.text import canonical
+from replan.plans.text import canonical, typed_json
 
 __all__ = ["bind_params", "check_outputs", "fill_paths", "for_item", "mismatch", "parse_outputs", "variables"]
 
@@ -57,7 +57,7 @@ def bind_params(task: Task, given: Mapping[str, Any], *, text: bool, today: date
     bound = {}
     for name, schema in task.params.items():
         value = given.get(name, default_of(schema, today))
-        bound[name] = _read(schema, value) if text and name in given else value
+        bound[name] = _read(name, schema, value) if text and name in given else value
         _storable(f'the parameter "{name}"', bound[name])
         _fit(f'the parameter "{name}"', schema, bound[name])
         bound[name] = deepcopy(bound[name])  # the caller may use its list again while the run goes on
@@ -68,13 +68,15 @@ def bind_params(task: Task, given: Mapping[str, Any], *, text: bool, today: date
     return bound
 
 
-def _read(schema: Schema, typed: str) -> Any:
+def _read(name: str, schema: Schema, typed: str) -> Any:
     """The text itself wherever the schema takes it, so that 007 stays 007. Otherwise, the JSON that it spells."""
     if mismatch(schema, typed) is None or schema.get("type") == "string":
         return typed
     try:
-        return json.loads(typed.lower() if typed.lower() in ("true", "false") else typed)
-    except (ValueError, RecursionError):
+        return typed_json(typed.lower() if typed.lower() in ("true", "false") else typed)
+    except ValueError as error:
+        if typed.lstrip().startswith(("{", "[")):
+            raise Refused(f'the parameter "{name}" is not JSON: {error}.') from None
         return typed
 
 
@@ -155,16 +157,27 @@ def for_item(node: Node, index: int, item: object) -> Node:
         paths = fill_paths(node, item)
     except ValueError as error:
         raise Refused(f"node {quoted(id)} has the item {quoted(item)}, for which a path {error}") from None
-    return node.model_copy(
-        update={**paths, "id": id, "for_each": None, "goal": node.goal.replace(ITEM, _as_text(item))}
-    )
+    return node.model_copy(update={**paths, "id": id, "for_each": None, "goal": with_item(node.goal, item)})
+
+
+def item_paths(node: Node) -> list[tuple[str, Callable[[object], str]]]:
+    """Each different path of the node's that holds `{item}`, with what checks it once that is filled in."""
+    files = [node.generate, *node.context, node.write, node.undo and node.undo.write]
+    paths: list[tuple[str | None, Callable[[object], str]]] = [(path, workspace_path) for path in files]
+    for check in [*node.requires, *node.ensures]:
+        paths += [(getattr(check, key), read) for key, read in _CHECK_PATHS.items()]
+    return list(dict.fromkeys((path, read) for path, read in paths if path and ITEM in path))
+
+
+def with_item(text: str, item: object) -> str:
+    return text.replace(ITEM, _as_text(item))
 
 
 def fill_paths(node: Node, item: object) -> dict[str, Any]:
     """The node's fields that hold paths, with `{item}` filled in. Raises ValueError for a path that is not allowed."""
 
     def fill(path: str | None, read: Callable[[object], str] = workspace_path) -> str | None:
-        return read(path.replace(ITEM, _as_text(item))) if path and ITEM in path else path
+        return read(with_item(path, item)) if path and ITEM in path else path
 
     def filled(check: Check) -> Check:
         paths = {key: fill(path, read) for key, read in _CHECK_PATHS.items() if (path := getattr(check, key))}

@@ -1,5 +1,6 @@
 """Settings: `REPLAN_*` variables, over the same keys in the user's settings file."""
 
+import io
 import os
 import re
 from pathlib import Path
@@ -19,6 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from replan.plans.errors import Refused
+from replan.plans.text import decoded
 
 PREFIX = "REPLAN_"
 SECRET_PREFIX = "REPLAN_SECRET_"
@@ -234,8 +236,8 @@ def _read_file() -> dict[str, str]:
     if not named and not os.path.exists(path):
         return {}
     try:
-        with path.open(encoding="utf-8-sig") as stream:
-            lines = [line for line in parse_stream(stream) if line.key or line.error]
+        stream = io.StringIO(decoded(path.read_bytes()), newline=None)
+        lines = [line for line in parse_stream(stream) if line.key or line.error]
     except (OSError, UnicodeDecodeError) as error:
         raise Refused(f"{path}: the settings file cannot be read ({error}). Mend it, or REPLAN_SETTINGS.") from None
     variables = {}

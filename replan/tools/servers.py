@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from replan.plans.errors import Refused
 from replan.plans.fields import Filled, quoted
 from replan.plans.task import Effect
-from replan.plans.text import printable
+from replan.plans.text import decoded, printable, typed_json
 from replan.runtime.settings import SECRET_PREFIX
 
 _SECRET = re.compile(r"\$\{([^}]*)\}")
@@ -48,7 +48,7 @@ class _File(BaseModel):
 def read_servers(path: Path, secrets: Mapping[str, str]) -> dict[str, Server]:
     """Each server by its name, with the secrets filled in."""
     try:
-        servers = _File.model_validate_json(path.read_bytes()).servers
+        servers = _File.model_validate(typed_json(decoded(path.read_bytes()))).servers
     except OSError as error:
         raise Refused(f"{path}: the file of MCP servers cannot be read ({error.strerror}). Mend REPLAN_MCP.") from None
     except ValidationError as error:
@@ -57,6 +57,8 @@ def read_servers(path: Path, secrets: Mapping[str, str]) -> dict[str, Server]:
             for each in error.errors()[:10]
         ]
         raise Refused(printable("\n".join([*problems, "docs/tools.md shows the file's shape."]))) from None
+    except ValueError as error:
+        raise Refused(f"{path}: the file of MCP servers is not JSON: {error}.") from None
     for name, server in servers.items():
         for values in (server.env, server.headers):
             for key, value in values.items():

@@ -171,5 +171,5 @@ async def test_a_file_that_is_missing_or_not_json_is_refused(open_toolbox, tmp_p
     with pytest.raises(Refused, match="cannot be read"):
         await open_toolbox(mcp=tmp_path / "mcp.json")
     (tmp_path / "mcp.json").write_text("{,")
-    with pytest.raises(Refused, match=r"Invalid JSON.*line 1"):
+    with pytest.raises(Refused, match=r"is not JSON.*column 2"):
         await open_toolbox(mcp=tmp_path / "mcp.json")
