@@ -25,6 +25,10 @@ lint: $(WITH_TORCH)
 demo: $(INSTALLED)
 	$(BIN)/replan demo
 
+.PHONY: fuzz
+fuzz: $(INSTALLED)
+	@$(BIN)/python -m tests.fuzzing.fuzz $(ARGS)
+
 record-fixtures: $(INSTALLED)
 	$(BIN)/python -m tests.upgrades.record
 

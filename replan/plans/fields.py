@@ -18,6 +18,8 @@ from replan.plans.text import is_storable, printable
 MAX_DEPTH = 64
 MAX_DURATION = 3650 * 86400
 MAX_COUNT = 2**31 - 1
+MAX_WILDCARDS = 8
+"""In one pattern. Each multiplies the time that it can take to find that a path does not fit."""
 
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "ms": 0.001, "m": 60, "s": 1}
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
@@ -125,6 +127,8 @@ def _pattern(value: object) -> str:
     pattern = re.sub("/(?:\\.?/)+", "/", re.sub("^#", r"\\#", pattern))
     if ".." in pattern.lstrip("!").split("/"):
         raise ValueError(f"is {quoted(value)}, which leaves the workspace. Give a pattern inside it.")
+    if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
+        raise ValueError(f"has more than {MAX_WILDCARDS} of * and **, which is the limit. Write several patterns.")
     if pattern in (".", "/"):
         return "**"
     try:

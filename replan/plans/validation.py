@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
+from typing import Any
 
 from replan.plans.errors import Refused
-from replan.plans.fields import matcher, quoted, suggestion
+from replan.plans.fields import matcher, quoted, suggestion, workspace_path
 from replan.plans.problems import Location, Problem, explain, refuse
 from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
-from replan.plans.values import default_of, fill_paths
+from replan.plans.values import ITEM, default_of, item_paths, with_item
 
 __all__ = [
     "TOO_LARGE",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 MAX_ID = 128
+MAX_ITEM_PATHS = 20 * MAX_NODES
 TOO_MANY_NODES = f"the plan has more than {MAX_NODES:,} nodes, which is the limit. Split it into several tasks."
 TOO_LARGE = f"the task is larger than {MAX_TASK_BYTES >> 20} MB, which is the limit. Move data into the workspace."
 
@@ -67,9 +69,19 @@ def source(reference: str) -> tuple[str, str]:
     return node, output
 
 
+def _items(node: Node) -> list[Any]:
+    """Those of a for_each that is written out."""
+    return node.for_each if isinstance(node.for_each, list) else []
+
+
 def problems(task: Task) -> Iterator[Problem]:
-    if sum(max(len(node.for_each), 1) if isinstance(node.for_each, list) else 1 for node in task.nodes) > MAX_NODES:
+    if sum(len(_items(node)) or 1 for node in task.nodes) > MAX_NODES:
         yield Problem(("nodes",), TOO_MANY_NODES)
+    elif sum(len(_items(node)) * len(item_paths(node)) for node in task.nodes if _items(node)) > MAX_ITEM_PATHS:
+        yield Problem(
+            ("nodes",),
+            f"for_each fills in more than {MAX_ITEM_PATHS:,} paths, which is the limit. Split it into several tasks.",
+        )
     else:
         yield from _of_task(task)
         for index, node in enumerate(task.nodes):
@@ -125,9 +137,11 @@ def _of_node(node: Node) -> Iterator[Problem]:
             yield Problem(("env", name), f'has "{name}" in both env and secrets. Remove one.')
     if node.for_each is not None and any(name.upper() == "ITEM" for name in node.inputs):
         yield Problem(("inputs",), 'has an input named "item", which for_each sets. Rename the input.')
-    for index, item in enumerate(node.for_each if isinstance(node.for_each, list) else ()):
+    paths = item_paths(node) if _items(node) else []
+    for index, item in enumerate(_items(node)):
         try:
-            fill_paths(node, item)
+            for path, read in paths:
+                read(with_item(path, item))
         except ValueError as error:
             yield Problem(("for_each", index), f"has the item {quoted(item)}, for which a path {error}")
 
@@ -136,19 +150,23 @@ def _hidden_from(node: Node, task: Task) -> Iterator[Problem]:
     """Paths that a node names, but may not see. Those that depend on another node's output are checked when known."""
     if not (task.sealed or task.private) or not (node.generate or node.write):
         return
-    copies = [node]
-    for item in node.for_each if isinstance(node.for_each, list) else ():
-        with suppress(ValueError):  # reported with the node's other problems
-            copies.append(node.model_copy(update=fill_paths(node, item)))
-    for copy in copies:
-        shown = [("generate", copy.generate), *(("context", path) for path in copy.context)]
-        for word, patterns, paths in (
-            ("sealed", task.sealed, [*shown, ("write", copy.write)]),
-            ("private", task.private, shown),
-        ):
-            for key, path in paths:
-                if path and matcher(tuple(patterns))(path):
+    hidden = {"sealed": matcher(tuple(task.sealed)), "private": matcher(tuple(task.private))}
+    for key, typed in [
+        ("generate", node.generate),
+        *(("context", path) for path in node.context),
+        ("write", node.write),
+    ]:
+        for path in _copies(typed, node) if typed else ():
+            for word in ("sealed",) if key == "write" else hidden:
+                if hidden[word](path):
                     yield Problem((key,), f"has {quoted(path)} in {key}, but that file is {word}. Name another.")
+
+
+def _copies(path: str, node: Node) -> Iterator[str]:
+    yield path
+    for item in _items(node) if ITEM in path else ():
+        with suppress(ValueError):  # reported with the node's other problems
+            yield workspace_path(with_item(path, item))
 
 
 def _unjudged(task: Task) -> Iterator[Problem]:
