@@ -5,6 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from replan.activities.context import Outcome, Step
+from replan.activities.credentials import masked, workspace_mask
 from replan.models.gateway import Gateway, Request, Usage
 from replan.models.prompts import named_files, request_for
 from replan.plans import dialogue
@@ -20,7 +21,7 @@ _PROBE_SECONDS = 120
 
 
 def amounts(usage: Usage) -> Amounts:
-    return {"tokens": usage.input_tokens + usage.output_tokens, "usd": usage.usd or 0}
+    return {"tokens": usage.input_tokens + usage.output_tokens, "usd": usage.usd or usage.assumed_usd}
 
 
 def used_by(usage: Usage) -> Amounts:
@@ -43,14 +44,15 @@ async def request_about(step: Step, brief: Brief) -> Request:
     view = await step.seen_by("model", work.record.view)
     paths = [path async for path, entry in store.trees.walk(view) if entry.kind != "folder"]
     files = [storable(path.removeprefix(f"{WORKSPACE}/")) for path in paths]
-    excerpts = {}
+    excerpts, mask = {}, await workspace_mask(step, work.record.view)
     for name in await asyncio.to_thread(named_files, brief, files):
         content = await store.trees.read(view, f"{WORKSPACE}/{name}", _EXCERPT_BYTES)
         if content is not None and b"\0" not in content:
-            excerpts[name] = store.mask.bytes(content).decode(errors="replace")
+            excerpts[name] = mask.bytes(store.mask.bytes(content)).decode(errors="replace")
     tools = {name: work.setup.tools[name].parameters for name in work.task.allow.tools}
     most = store.settings.model_max_tokens
-    return await asyncio.to_thread(request_for, brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most)
+    request = await asyncio.to_thread(request_for, brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most)
+    return masked(request, mask)
 
 
 async def ask(step: Step) -> Outcome | None:

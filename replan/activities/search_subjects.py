@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from replan.activities.acting import act
 from replan.activities.asking import request_about
 from replan.activities.context import Outcome, Step
+from replan.activities.credentials import masked, workspace_mask
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
 from replan.models import generating
@@ -21,6 +22,7 @@ from replan.plans.records import Delta, Verdict
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.search_rehearsals import Part, Rehearsal
 from replan.plans.task import Node
+from replan.runtime.masking import Mask
 from replan.search.candidates import Ask, Status
 
 _MOST_BYTES = 4 * generating.MAX_FILE + 1
@@ -59,6 +61,7 @@ class File:
         self.view, self.name = view, step.work.node.generate
         self._step, self._evidence = step, evidence
         self._files: dict[str, str] = {}
+        self._mask = Mask()
 
     async def load(self) -> None:
         """Read what the model is shown, from a view that has no private or sealed file."""
@@ -70,11 +73,12 @@ class File:
                 raise Refused(f'Its context names "{path}", which is not a file that the model may see there.')
             if content is not None and b"\0" not in content:
                 self._files[path] = store.mask.bytes(content).decode(errors="replace")
+        self._mask = await workspace_mask(step, self.view, but=self._files.get(self.name, ""))
         await self.request(Ask(), [])  # it refuses a file that is too long
 
     async def request(self, ask: Ask, parents: list[Shown]) -> Request:
         work = self._step.work
-        return generating.request_to_generate(
+        request = generating.request_to_generate(
             task_goal=work.task.goal,
             node_goal=work.node.goal,
             path=self.name,
@@ -87,6 +91,7 @@ class File:
             hints=work.record.hints,
             max_tokens=self._step.bench.store.settings.model_max_tokens,
         )
+        return masked(request, self._mask)
 
     async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
         try:
@@ -131,7 +136,7 @@ class Mend:
 
     async def request(self, ask: Ask, parents: list[Shown]) -> Request:
         self._request = self._request or await request_about(self._step, self._brief)
-        return generating.varied(self._request, ask, parents)
+        return masked(generating.varied(self._request, ask, parents), await workspace_mask(self._step, self.view))
 
     def _proposal(self, text: str, *, cut_off: bool = False) -> Repair | Bridge:
         reply = parse_reply(text, cut_off=cut_off, want=self._brief.want)

@@ -26,6 +26,7 @@ from replan.storage import pins, workers
 from replan.storage.reading import NoSuchRun
 
 _RUN_ID = re.compile(r"\w[\w.:@+-]{0,199}")
+_LOGIN = re.compile(r"(?:(?<=^http://)|(?<=^https://))[^/]*@")
 _BIG_PLAN = 2000
 
 
@@ -79,6 +80,14 @@ async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequenc
     return Workspace(tree, str(folder) if folder else None)
 
 
+def _recorded(task: Task) -> Json:
+    """A run needs its git URL only to say where its files came from, and its readers must not get the login."""
+    plain = task.plain()
+    if isinstance(task.workspace, Git):
+        plain["workspace"]["git"] = _LOGIN.sub("", task.workspace.git)
+    return plain
+
+
 def checked_text(store: Store, plain: Json, params: Json) -> str:
     text = canonical(plain)
     if len(text) > MAX_TASK_BYTES:
@@ -94,7 +103,7 @@ async def is_submitted(store: Store, id: str, task: Task, params: Json) -> bool:
         digest = await store.journal.read(id, lambda run: run.setup.digest)
     except NoSuchRun:
         return False
-    if digest != submission.task_digest(task.plain(), params):
+    if digest != submission.task_digest(_recorded(task), params):
         raise Refused(f'Run "{id}" exists, with another task or other parameters. Choose another id.')
     return True
 
@@ -103,7 +112,7 @@ async def draft(
     store: Store, id: str, task: Task, params: Json, workspace: Workspace, **origin: Any
 ) -> tuple[Run, str]:
     """A run that is ready to be stored, and its task as text."""
-    plain = task.plain()
+    plain = _recorded(task)
     text = checked_text(store, plain, params)
     own = await workers.strategy_catalog(store.database) if search_strategies.has_users_own(task) else {}
     search_strategies.check(task, search_strategies.from_published(own))

@@ -70,6 +70,9 @@ class Hider:
         _remember(self._bare, key, bare)
         return bare.tree
 
+    async def matching(self, run: str, tree: Tree, patterns: Sequence[str]) -> dict[str, Entry]:
+        return await self._find((run, "view"), tree, patterns)
+
     async def _catching_up(self, last: _Bare, tree: Tree) -> dict[str, Entry | None] | None:
         """The edits that bring the last result up to this tree, or None if it is better made anew."""
         edits: dict[str, Entry | None] = {}

@@ -29,6 +29,7 @@ class Usage(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     usd: float | None  # None where no price is known
+    assumed_usd: float = 0  # what the budget is charged in that case
 
 
 class Reply(Struct, frozen=True):

@@ -57,7 +57,7 @@ class Gateway:
             text += json.dumps(strict_form(request.schema) or request.schema)
         read = len(text.encode()) + FRAMING_TOKENS
         written = request.max_tokens + request.thinking
-        return Usage(read, written, 0.0 if self._local else self._prices.most(read, written))
+        return self._prices.bounded(Usage(read, written, 0.0 if self._local else self._prices.most(read, written)))
 
     async def ask(self, request: Request) -> Reply:
         """Make one call. The reply's text is safe to store; any failure is a `Fault`."""
@@ -68,7 +68,7 @@ class Gateway:
                 raise self._masked(fault) from None  # the cause may quote the key
             span["gen_ai.usage.input_tokens"] = reply.usage.input_tokens or None
             span["gen_ai.usage.output_tokens"] = reply.usage.output_tokens or None
-        usage = reply.usage if reply.usage.input_tokens else self.most(request)
+        usage = self._prices.bounded(reply.usage) if reply.usage.input_tokens else self.most(request)
         return replace(reply, text=self._clean(reply.text), usage=usage)
 
     async def close(self) -> None:

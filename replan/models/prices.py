@@ -2,15 +2,28 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from replan.models import calls
 from replan.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from genai_prices.types import AbstractUsage
 
+ASSUMED_INPUT, ASSUMED_OUTPUT = 15, 75
+"""Dollars for a million tokens of a provider's model that is not in the table. Few models cost more."""
+
 
 class Prices:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+
+    def bounded(self, usage: calls.Usage) -> calls.Usage:
+        """A provider bills for a model whether or not its price is known here. A server of one's own does not."""
+        if usage.usd is not None or self._settings.model_url or self._settings.model.startswith("ollama:"):
+            return usage
+        assumed = usage.input_tokens * ASSUMED_INPUT + usage.output_tokens * ASSUMED_OUTPUT
+        return replace(usage, assumed_usd=assumed / 1e6)
 
     def most(self, input_tokens: int, output_tokens: int) -> float | None:
         """Some providers charge more for input that they put in their cache, without being asked to."""

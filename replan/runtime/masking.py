@@ -35,12 +35,8 @@ class Mask:
         credentials = [key.get_secret_value() for key in (settings.model_key, settings.temporal_api_key) if key]
         credentials += [key.get_secret_value() for key in (settings.webhook_url, settings.webhook_secret) if key]
         credentials += [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
-        for url in (settings.database_url, settings.model_url):
-            for match in _URL_PASSWORD.finditer(url or ""):
-                password = match[1] or match[2] or ""
-                credentials += [password, unquote(password)]
-        real = [value for value in credentials if len(value) >= SHORTEST_SECRET and value.lower() not in _COMMON]
-        return cls([*settings.secrets.values(), *real])
+        credentials += [*url_passwords(settings.database_url or ""), *url_passwords(settings.model_url or "")]
+        return cls([*settings.secrets.values(), *filter(is_credential, credentials)])
 
     def text(self, text: str) -> str:
         for form in self._texts:
@@ -66,6 +62,16 @@ class Mask:
         if isinstance(data, str):
             return any(form in data for form in self._texts)
         return any(form in data for form in self.forms)
+
+
+def is_credential(value: str) -> bool:
+    return len(value) >= SHORTEST_SECRET and value.lower() not in _COMMON
+
+
+def url_passwords(url: str) -> Iterator[str]:
+    for match in _URL_PASSWORD.finditer(url):
+        password = match[1] or match[2] or ""
+        yield from (password, unquote(password))
 
 
 def without_password(url: str) -> str:

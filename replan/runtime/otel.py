@@ -135,7 +135,7 @@ class Exporting:
         for kind in ("input", "output", "verifier"):
             if tokens := used.get(f"{kind}_tokens"):
                 self._tokens.add(tokens, {"gen_ai.token.type": kind})
-        self._usd.add(used.get("usd", 0))
+        self._usd.add(0 if used.get("unpriced") else used.get("usd", 0))
 
     def _ended(self, run: Run) -> None:
         """A span for the whole run. It is the root if the submitter made none."""

@@ -147,7 +147,7 @@ async def _model(settings: Settings) -> Finding:
     where = f" at {without_password(settings.model_url)}" if settings.model_url else ""
     found = f"{settings.model}{where} is configured. It was not called, so its key is not tried."
     if prices.most(1, 1) is None:
-        return Finding("model", "note", found, "Its price is unknown: set REPLAN_MODEL_PRICES for `usd` budgets.")
+        return Finding("model", "note", found, "Its price is unknown: set REPLAN_MODEL_PRICES for exact `usd` budgets.")
     return Finding("model", "ok", found)
 
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from replan.activities.asking import amounts
 from replan.models.gateway import Gateway, Request, Unbilled
 from replan.models.prompts import request_for
 from replan.plans.errors import Fault
@@ -230,3 +231,9 @@ def test_building_a_gateway_imports_no_slow_library():
     code = "import sys, replan.models.gateway as g; g.Gateway(g.Settings()); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic_ai", "openai", "mistralrs", "huggingface_hub", "genai_prices"} & set(modules)
+
+
+async def test_a_providers_model_with_no_known_price_still_draws_on_the_dollar_budget(connect):
+    most = connect(model="openai:not-in-the-table", model_url=None).most(HELLO)
+    assert most.usd is None and amounts(most)["usd"] >= HELLO.max_tokens * 75 / 1e6
+    assert amounts(connect().most(HELLO))["usd"] == 0  # a server of one's own
