@@ -73,7 +73,7 @@ class Notary:
             del self._known[next(iter(self._known))]
         async with known.lock:
             if not await self._continues(known, seen, held):
-                log.error("the trail was rewritten in the database, so it is not signed", run=seen.id, seq=seen.seq)
+                log.error("the trail was rewritten or restored, so its effects are held", run=seen.id, seq=seen.seq)
                 return None
             if seen.rests and seen.seq > known.signed:
                 await self._sign(seen, known.adopted)

@@ -7,7 +7,7 @@ from temporalio import activity
 
 from replan.activities.notary import Notary, Sighting, sight
 from replan.activities.store import Store
-from replan.plans import lanes
+from replan.plans import effects, lanes
 from replan.plans.records import ENDED, Json
 from replan.plans.run import Run
 from replan.plans.summary import summarize
@@ -42,7 +42,11 @@ class Reporter:
 
         began = time.time()
         progress, seen = await self._journal.apply_then(id, rule, look)
-        progress.vouched, progress.rests = await self._notary.vouch(seen, head), seen.rests
+        vouched = await self._notary.vouch(seen, head)
+        if vouched is None:  # before the workflow hears of any more work
+            self._reported.pop(id, None)
+            progress, seen = await self._journal.apply_then(id, lambda run: effects.doubt(run, after or 0), look)
+        progress.vouched, progress.rests = vouched, seen.rests
         if telemetry.exporters and after is not None:  # a lane has a span of its own
             name, parent = activity.info().activity_type, telemetry.parent_of(id, seen.setup)
             with telemetry.span(name, {"replan.run": id, "replan.status": seen.status}, parent=parent, began=began):

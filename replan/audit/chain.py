@@ -130,6 +130,7 @@ def report(chain: Chain, /, **parts: Part) -> Json:
     return {
         "id": chain.id,
         "ok": not bad,
+        "complete": chain.story.status in ENDED and all(part.result == "ok" for part in parts.values()),
         "status": chain.story.status,
         "events": chain.seq,
         "head": chain.head,

@@ -7,6 +7,7 @@ import msgspec
 
 from replan.audit.chain import Chain, Part
 from replan.audit.story import MALFORMED, Story, as_jsonb, essence
+from replan.plans.ledgers import RUN
 from replan.plans.records import ENDED, Json
 from replan.plans.text import canonical
 from replan.storage import evidence
@@ -31,6 +32,8 @@ def _check_run(row: Any, chain: Chain) -> None:
     reason = header.get("reason") if story.status in ENDED else story.reason
     if (row.status, header.get("status", "running"), reason) != (story.status, story.status, story.reason):
         raise _Differs("The run's status", story.status_at)
+    if difference := story.ledgers.account(RUN, header):
+        raise _Differs(*difference)
 
 
 async def _check_task(database: Database, chain: Chain) -> None:
@@ -52,6 +55,8 @@ def _check_node(id: str, record: Json, definition: Json, story: Story) -> None:
     author = record.get("author") or ("model" if generates else planner)
     if (planner == "model") != (id in story.model_written) or (verified and author != verified.author):
         raise _Differs(f'The author of "{id}"', verified.seq if verified else None)
+    if difference := story.ledgers.account(id, record) or story.ledgers.action(id, record):
+        raise _Differs(*difference)
 
 
 def _check_nodes(records: Records, story: Story) -> None:
@@ -90,12 +95,15 @@ async def compare(database: Database, chain: Chain) -> Part:
     try:
         _check_run(await evidence.head_row(database, chain.id), chain)
         await _check_task(database, chain)
-        records = await evidence.records(database, chain.id)
+        commits = await evidence.commit_rows(database, chain.id)
+        records = evidence.records(commits)
         _check_nodes(records, chain.story)
         await _check_escalations(database, chain)
         _check_revisions(records, chain.story)
+        for difference in chain.story.ledgers.commits(commits):
+            raise _Differs(*difference)
     except _Differs as differs:
         return differs.part
     except MALFORMED:
         return Part("bad", "A row of the run is not one that this version of Replan can read.")
-    return Part("ok", "The task, status, results, authors, escalations and revisions are as the trail has them.")
+    return Part("ok", "The task, plan, status, results, spend, effects and escalations are as the trail has them.")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, NamedTuple, get_args
 
+from replan.audit.ledgers import Ledgers
 from replan.plans.errors import ReplanError
 from replan.plans.records import ENDED, Json, Status
 from replan.plans.text import canonical
@@ -66,11 +67,13 @@ class Story:
         self.model_written: set[str] = set()
         self.revisions: dict[str, tuple[int, Json]] = {}
         self.escalations: dict[str, tuple[int, Json]] = {}
+        self.ledgers = Ledgers()
 
     def take(self, event: Json) -> None:
         self.seq, kind, node = event["seq"], event["kind"], event["node"]
         if self.status in ENDED and kind.startswith(_SHAPING):
             raise Impossible(f"it is a {kind}, but the run had ended at event {self.status_at}")
+        self.ledgers.take(event)
         if kind == "node.verified":
             self.verified[node] = Verified(self.seq, essence(event.get("view"), event), event["author"])
             self.first_verified = self.first_verified or self.seq

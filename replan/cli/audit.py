@@ -80,9 +80,14 @@ async def show(run: RunId, /, *, json: AsJson = False) -> int:
 def _verified(found: Json) -> Iterator[Line]:
     for part in found["parts"]:
         yield [_result(part["result"]), f"{part['name']:<10} {part['detail']}"]
-    if found["ok"]:
-        partly = ", as far as it could be checked" * any(part["result"] == "unchecked" for part in found["parts"])
-        yield [(f"The trail of run {found['id']} ({found['status']}) verifies{partly}.", "bold")]
+    trail = f"The trail of run {found['id']} ({found['status']})"
+    unchecked = ", ".join(part["name"] for part in found["parts"] if part["result"] == "unchecked")
+    if found["ok"] and unchecked:
+        yield [(f"{trail} is only partly checked. No fault was found, but not checked: {unchecked}.", "bold yellow")]
+    elif found["ok"] and not found["complete"]:
+        yield [(f"{trail} verifies up to event {found['events']}. It does not show how the run ends.", "bold yellow")]
+    elif found["ok"]:
+        yield [(f"{trail} verifies.", "bold")]
     else:
         first = f" The first event in doubt is {found['first_bad']}." if found["first_bad"] else ""
         yield [(f"The trail of run {found['id']} does not verify.{first}", "bold red")]

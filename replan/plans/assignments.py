@@ -60,6 +60,10 @@ def prepare(run: Run, id: str) -> Assignment | None:
     claim, author = Claim(id, record.ticket, record.take, record.since), run.author(id)
     effect, undo = run.effects.get(id), record.step == "undo"
     sources, started = [] if undo else sources_of(run, id), None
+    # A check with the network is as open to a model's files as the action is, so any approval comes before it.
+    is_open = record.tainted and record.step == "run" and any(check.network for check in run.checks(id))
+    if is_open and attempts.held(run, id, node):
+        return None
     if record.step == "run" and len(sources) == 1 and not node.requires and not node.outside:
         started = attempts.begin(run, claim, sources[0])
         if started is None:

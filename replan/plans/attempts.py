@@ -31,7 +31,7 @@ def circumstances(run: Run, id: str, view: Tree, *, effects: int) -> str:
     return signature(run.node(id), inputs=cascade.inputs(run, id), view=view.digest, effects=effects)
 
 
-def _held(run: Run, id: str, node: Node) -> bool:
+def held(run: Run, id: str, node: Node) -> bool:
     """Hold a node back, if it must be."""
     if not may_start(run):
         assign(run, id, step="run")
@@ -56,7 +56,7 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
     """The commit before an action. None means that the node is not to run now, and its claim is over."""
     id = check(run, claim)
     node, record = subject(run, id), run.nodes[id]
-    if _held(run, id, node):
+    if held(run, id, node):
         return None
     if record.kept and record.kept.signature == circumstances(run, id, view, effects=0):
         run.move(id, "start", view=view, started_at=run.now)

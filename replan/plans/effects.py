@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from replan.plans.cascade import restore
 from replan.plans.files import Tree
-from replan.plans.records import EffectRecord, Json
+from replan.plans.records import ENDED, EffectRecord, Json
 from replan.plans.run import Run
 from replan.plans.text import digest
 
@@ -67,6 +67,25 @@ def over_at(run: Run, id: str) -> float | None:
     effect = run.effects[id]
     end = effect.at + run.node(id).timeout + _CLOCK_SLACK
     return None if effect.over or end <= run.now else end
+
+
+def doubt(run: Run, dispatched: int) -> None:
+    """The run was restored from a backup, or rewritten. No effect is dispatched on the word of its rows any more.
+
+    `dispatched` is the highest ticket that the workflow has started. It will not start one up to that again.
+    """
+    if run.header.status in ENDED:
+        return
+    if not run.header.doubted or dispatched > run.header.issued:
+        used = max(dispatched, run.header.issued)
+        run.update(issued=used + run.header.issued)
+        for id in [id for held in run.tickets.values() for id in held]:
+            run.set(id, ticket=used + run.nodes[id].ticket)
+    if not run.header.doubted:
+        run.update(doubted=True)
+        run.emit("trail.doubted")
+        for id in [id for id, record in run.nodes.items() if record.approved and run.node(id).outside]:
+            run.set(id, approved=False)
 
 
 def call_for_undo(run: Run, ids: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from replan.plans import budgets, effects, interruptions, mendable
+from replan.plans import budgets, effects, interruptions, ledgers, mendable
 from replan.plans.assignments import Assignment, prepare
 from replan.plans.attempts import may_start
 from replan.plans.claims import Claim, assign
@@ -97,8 +97,12 @@ def _status(run: Run) -> Status:
 
 def settle(run: Run) -> None:
     """The last rule of every commit: give a ticket to all that may start, and work out the run's status."""
-    if run.header.status in ENDED:
-        return
+    if run.header.status not in ENDED:
+        _move_on(run)
+    ledgers.attest(run)
+
+
+def _move_on(run: Run) -> None:
     effects.advance(run)
     if not run.header.ending:
         if run.nodes[ACCEPT].state == "verified":

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from replan.plans import expansion
+from replan.plans import expansion, waits
 from replan.plans.records import Json
 from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT, INVARIANTS, Check, Node
@@ -244,8 +244,9 @@ class _Writer:
             comments.append("The nodes that a model wrote above do its work, and its checks judge them.")
         if author == "model":
             node = _with_what_was_allowed(run, node)
-        if node.outside and run.nodes[id].tainted and not node.unattended:
-            question = Check(operator=f'"{node.id}" has an {node.effect} effect, and follows a model\'s work. Run it?')
+        guarded = node.outside and run.nodes[id].tainted and not node.unattended
+        if risk := f"an {node.effect} effect" if guarded else waits.exposure(run, id, node):
+            question = Check(operator=f'"{node.id}" has {risk}, and follows a model\'s work. Run it?')
             node = node.model_copy(update={"requires": [*node.requires, question]})
             comments.append("It needed an approval, and still does. Remove that check once you have read this file.")
         return _plain(node), comments

@@ -80,6 +80,7 @@ class Header(Record, frozen=True):
     granted: Amounts = {}
     paused: bool = False
     doomed: str | None = None  # why it will fail once nothing else can move
+    doubted: bool = False  # a worker found that its stored history is not the one that was seen before
     ending: Status | None = None  # how it ends, once its effects have stopped and been undone
     reason: str | None = None
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from replan.plans import lifecycle
@@ -40,6 +41,7 @@ Names = dict[str, None]
 """A set that keeps its order, so that one seed gives one trace."""
 
 _ABSENT = NodeRecord()
+_decode_facts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def link(previous: str, body: str) -> str:
@@ -187,7 +189,8 @@ class Run:
         spec = dict(plain or node.plain())
         del spec["id"]
         self.definitions.put(node.id, Definition(self.positions + 1, spec, tuple(spec.pop("needs", ())), **fields))
-        self._parsed[node.id] = node
+        if not any(isinstance(value, dict | list) for value in spec.values()):  # which its author could still change
+            self._parsed[node.id] = node
         self.nodes.put(node.id, NodeRecord("invalidated") if self.blocked[node.id] else _ABSENT)
 
     def remove(self, id: str) -> None:
@@ -214,6 +217,14 @@ class Run:
         body = canonical(facts).decode()
         self.head = link(self.head, body)
         self.events.append(Event(self.seq, kind, node, body, self.head))
+
+    def amend(self, **data: Any) -> None:
+        """Add to the last event, which is not committed yet."""
+        last = self.events.pop()
+        facts = _decode_facts(last.body) | {key: value for key, value in data.items() if value is not None}
+        body = canonical(facts).decode()
+        self.head = link(self.events[-1].hash if self.events else self.committed[2], body)
+        self.events.append(replace(last, body=body, hash=self.head))
 
     @property
     def changed(self) -> bool:

@@ -314,7 +314,7 @@ class Node(Action):
     replaceable: bool = _key("Whether a bridge may remove it.", False)
     optional: bool = _key("Whether it is skipped where another node would escalate.", False)
     idempotent: bool = _key("Whether its effect is safe to repeat with the same $REPLAN_IDEMPOTENCY_KEY.", False)
-    unattended: bool = _key("Whether its effect may follow model-written work with no approval.", False)
+    unattended: bool = _key("Whether it may follow model-written work with no approval.", False)
     expires: Duration | None = _key("How long it waits for an approval or an event.")
 
     @model_validator(mode="after")

@@ -12,6 +12,15 @@ from replan.plans.text import digest, trim
 from replan.plans.values import check_outputs
 
 
+def exposure(run: Run, id: str, node: Node) -> str | None:
+    """What a command could send away, if it ran a file that a model had left for it."""
+    if not (node.network and node.run and run.nodes[id].tainted) or node.unattended or run.author(id) == "model":
+        return None
+    if beyond := [name for name in node.secrets if name not in run.task.allow.secrets]:
+        return f"the network and the secret {beyond[0]}"
+    return "the network and the private files" if run.task.private and node.sees_private else None
+
+
 def approval_needed(run: Run, id: str, node: Node) -> str | None:
     """What an operator has to agree to before a node starts."""
     questions = [check.operator for check in node.requires if check.operator]
@@ -28,6 +37,13 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
             # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
             earlier = trim(", ".join(run.setup.standing), 500)
             questions.append(f'This run is a fork, and earlier effects may still stand: {earlier}. Run "{id}"?')
+        if run.header.doubted:
+            questions.append(
+                "The database no longer has the history that was seen of this run: it was restored or rewritten. "
+                f'"{id}" may have had its effect already, or may not be as it was submitted. Run it?'
+            )
+    elif exposed := exposure(run, id, node):
+        questions.append(f'"{id}" has {exposed}, and follows work that a model wrote. Run it?')
     return " ".join(questions) or None
 
 

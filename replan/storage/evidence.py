@@ -54,10 +54,14 @@ def escalation_pages(database: Database, id: str) -> AsyncIterator[Sequence[Any]
     return _pages(database, query.where(escalations.c.run_id == id), escalations.c.id)
 
 
-async def records(database: Database, id: str) -> Records:
-    """The latest version of each, without those that were removed."""
+async def commit_rows(database: Database, id: str) -> list[tuple[int, str]]:
     query = sa.select(*commits.c["seq", "records"]).where(commits.c.run_id == id)
-    found = latest([text async for page in _pages(database, query, commits.c.seq) for _, text in page])
+    return [(seq, text) async for page in _pages(database, query, commits.c.seq) for seq, text in page]
+
+
+def records(rows: Sequence[tuple[int, str]]) -> Records:
+    """The latest version of each, without those that were removed."""
+    found = latest(text for _, text in rows)
     return {name: {key: raw for key, raw in each.items() if raw != _REMOVED} for name, each in found.items()}
 
 

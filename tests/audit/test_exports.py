@@ -35,7 +35,8 @@ def test_a_stored_export_verifies_with_no_server_and_only_against_a_given_key(tm
     (tmp_path / "cut").write_bytes(b"".join(LINES[:-1]))
     good, cut, keyless = replan(TRAIL, "--key", KEY), replan(tmp_path / "cut", "--key", KEY), replan(TRAIL)
     assert [each.returncode for each in (good, cut, keyless)] == [0, 1, 2]
-    assert b"(accepted) verifies" in good.stdout and b"cut off" in cut.stdout and b"--key" in keyless.stderr
+    assert b"(accepted) is only partly checked" in good.stdout and b"verifies" not in good.stdout
+    assert b"cut off" in cut.stdout and b"--key" in keyless.stderr
     assert not (tmp_path / "home").exists()
 
 

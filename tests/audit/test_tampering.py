@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 
@@ -46,6 +47,13 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     tree = "(SELECT data #> '{delta,tree}' FROM nodes WHERE id = 'one')"
     swap = f"jsonb_set(records::jsonb, '{{nodes,accept,delta,tree}}', {tree})"
     disown = """jsonb_set(records::jsonb, '{definitions,two,author}', '"model"')"""
+    planned = next(event["seq"] for event in events if "rows" in event)
+    [(two_as_stored,)] = await sql(client.store.database, "SELECT data::text FROM nodes WHERE id = 'two'")
+    two_as_stored = json.loads(two_as_stored)
+
+    def added(**records):
+        return f"INSERT INTO commits VALUES (:run, 99, 1, '{json.dumps(records)}')"
+
     cases = {
         "edit": ([f"UPDATE events SET body = replace(body, 'user', 'model') WHERE {EVENT} = 3"], "chain", 3),
         "delete": ([f"DELETE FROM events WHERE {EVENT} = 3"], "chain", 3),
@@ -64,6 +72,13 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
         "disown a node": ([rewrite_records(disown)], "rows", two["seq"]),
         "redirect apply": (["""UPDATE tasks SET setup = setup || '{"folder": "/elsewhere"}'"""], "rows", 1),
         "edit the task": (["UPDATE tasks SET task = replace(task, 'second', 'third')"], "rows", 1),
+        "change a command": ([rewrite_records("replace(records, 'tee one.txt', 'cat')")], "rows", planned),
+        "cut an edge": ([rewrite_records("""replace(records, '"needs":["one"]', '"needs":[]')""")], "rows", planned),
+        "add a version of a node": ([added(definitions={"two": {"position": 2, "spec": {}}})], "rows", 99),
+        "add an effect": ([added(effects={"one": {"status": "done"}})], "rows", 99),
+        "add to the quarantine": ([added(quarantine={"mark": {"node": "one"}})], "rows", 99),
+        "add a repair": ([added(nodes={"two": two_as_stored | {"action": {"run": "true"}}})], "rows", None),
+        "add spend": (["""UPDATE runs SET data = data || '{"spent": {"usd": 1}}'"""], "rows", None),
         "change the status": (["UPDATE runs SET status = 'failed'"], "rows", last),
     }
     await tamper(client, *(f"CREATE TABLE kept_{table} AS TABLE {table}" for table in TABLES))
