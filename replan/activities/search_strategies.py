@@ -2,14 +2,14 @@
 
 import importlib
 from collections.abc import Iterable, Mapping
+from types import new_class
 from typing import Any
-
-import msgspec
 
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
 from replan.plans.task import Search, Task
 from replan.search import registry
+from replan.search.sampling import Single
 from replan.search.strategy import Strategy
 
 Kinds = Mapping[str, type[Strategy]]
@@ -34,13 +34,13 @@ def published(kinds: Kinds) -> dict[str, list[str]]:
 
 def from_published(catalog: Mapping[str, list[str]]) -> Kinds:
     """Stand-ins, good for checking a task. The values of a strategy's own options are left to its worker."""
-    kinds: dict[str, Any] = {
-        name: msgspec.defstruct(
-            "Published", [(option, Any, None) for option in options], bases=(Strategy,), kw_only=True
-        )
-        for name, options in catalog.items()
-    }
-    return kinds | dict(registry.BUILT_IN)
+    return {name: _stand_in(options) for name, options in catalog.items()} | dict(registry.BUILT_IN)
+
+
+def _stand_in(options: list[str]) -> type[Strategy]:
+    """Not by `msgspec.defstruct`, which cannot extend a struct that has a metaclass of its own."""
+    fields = {"__annotations__": dict.fromkeys(options, Any), **dict.fromkeys(options)}
+    return new_class("Published", (Single,), {"kw_only": True}, lambda namespace: namespace.update(fields))
 
 
 def build(search: Search, kinds: Kinds) -> Strategy:
@@ -64,10 +64,11 @@ def has_users_own(task: Task) -> bool:
 
 def check(task: Task, kinds: Kinds) -> None:
     for node in task.nodes:
+        if not node.search:
+            continue
         try:
-            if node.search:
-                build(node.search, kinds)
+            build(node.search, kinds)
         except Refused as refusal:
             own = " One of your own must be in a module that REPLAN_TOOLS names, on a worker that has started."
-            advice = own * bool(node.search and node.search.strategy not in kinds)
+            advice = "" if node.search.strategy in kinds else own
             raise Refused(f"Node {quoted(node.id)} has a search that cannot run. {refusal}{advice}") from None

@@ -19,7 +19,6 @@ from replan.search.trees import Beam, Mcts
 
 Kind = TypeVar("Kind", bound=type[Strategy])
 
-DEFAULT = "adaptive"
 BUILT_IN: Mapping[str, type[Strategy]] = {
     "single": Single,
     "depth": Depth,
@@ -47,6 +46,8 @@ def strategy(name: str) -> Callable[[Kind], Kind]:
     def register(kind: Kind) -> Kind:
         if not (isinstance(kind, type) and issubclass(kind, Strategy)):
             raise Refused(f'{where}: the strategy "{name}" must be a subclass of replan.search.strategy.Strategy.')
+        if missing := sorted(kind.__abstractmethods__):
+            raise Refused(f'{where}: the strategy "{name}" is incomplete. Define its method `{missing[0]}`.')
         if name in BUILT_IN or name in namespace.setdefault(_OWN, {}):
             raise Refused(f'{where}: there is already a strategy "{name}". Give this one another name.')
         namespace[_OWN][name] = kind

@@ -1,7 +1,6 @@
 """The figures by which searches and strategies are compared. Where a figure is undefined, it is None and not 0."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -19,25 +18,6 @@ def wilson(successes: int, trials: int, confidence: float = 0.95) -> tuple[float
     centre = (successes + z * z / 2) / (trials + z * z)
     half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
     return centre - half if successes else 0.0, centre + half if successes < trials else 1.0
-
-
-def coverage(rate: float, k: float) -> float:
-    """pass@k for independent samples that are each right at this rate."""
-    return 1 - math.pow(1 - rate, k)
-
-
-def pass_at_k(samples: int, correct: int, k: int) -> float:
-    """The unbiased estimate, from samples of one task, that at least one of k is right."""
-    if not (0 <= correct <= samples and 1 <= k <= samples):
-        raise ValueError(f"pass@{k} cannot be estimated from {correct} right in {samples} samples.")
-    return 1 - math.comb(samples - correct, k) / math.comb(samples, k)
-
-
-def precision(base_rate: float, true_accepts: float, false_accepts: float) -> float | None:
-    """How often a gate is right to accept, from the rates at which it accepts right and wrong candidates."""
-    right = base_rate * true_accepts
-    accepted = right + (1 - base_rate) * false_accepts
-    return right / accepted if accepted else None
 
 
 def effective_count(samples: int, correlation: float) -> float:
@@ -77,12 +57,3 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
         if not front or points[index][1] > points[front[-1]][1] or points[index] == points[front[-1]]:
             front.append(index)
     return front
-
-
-def auc(scores: Sequence[float], labels: Sequence[bool]) -> float | None:
-    """The chance that a right candidate outscores a wrong one, with a tie as half."""
-    right = [score for score, label in zip(scores, labels, strict=True) if label]
-    wrong = sorted(score for score, label in zip(scores, labels, strict=True) if not label)
-    if not (right and wrong):
-        return None
-    return sum(bisect_left(wrong, each) + bisect_right(wrong, each) for each in right) / (2 * len(right) * len(wrong))

@@ -1,16 +1,17 @@
 """What a strategy is. The loop that drives one does this, whenever the log has changed:
 
-1. If `stop(history, strategy.limits, elapsed)` gives a reason, cancel what is open and end.
+1. If `stop(history, strategy, elapsed)` gives a reason, cancel what is open and end.
 2. Apply `strategy.select(history)`: prune, and put candidates through their next gate.
 3. Append `started(ask, history)` for each of `strategy.ask(history)`, all in one commit, and call the model.
 4. If nothing is open, the strategy has no more to try: end.
 """
 
+from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from random import Random
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, StructMeta
 from msgspec.structs import replace
 
 from replan.search.candidates import Ask, Candidate, History, Selection, depth_of, having, is_settled, winner
@@ -22,7 +23,11 @@ Size = Annotated[int, Meta(ge=0, le=1_000_000)]
 Phrases = Annotated[tuple[Annotated[str, Meta(max_length=2000)], ...], Meta(max_length=100)]
 
 
-class Strategy(Limits, frozen=True, kw_only=True):
+class _AbstractStruct(StructMeta, ABCMeta):
+    """Lets a struct have abstract methods."""
+
+
+class Strategy(Limits, frozen=True, kw_only=True, metaclass=_AbstractStruct):
     """A strategy's fields are its options, and it has no other state: it answers from the log alone.
 
     A subclass defines `propose`, and `choose` if it has its own idea of who is checked first.
@@ -39,17 +44,13 @@ class Strategy(Limits, frozen=True, kw_only=True):
     thinking: Size = 0
 
     @property
-    def limits(self) -> Limits:
-        return self
-
-    @property
     def is_ranked(self) -> bool:
         """Whether candidates wait for their whole wave, and are then checked one by one from the best."""
         return self.order == "ranked" if self.order else bool(self.rankers)
 
+    @abstractmethod
     def propose(self, history: History) -> Sequence[Ask]:
         """The calls to make now, beyond those in the log. Any that a ceiling has no room for are dropped."""
-        raise NotImplementedError
 
     def choose(self, history: History) -> Sequence[int]:
         """The waiting candidates to put through their next gate now. With no call to wait for, there must be one."""
@@ -108,9 +109,9 @@ class Strategy(Limits, frozen=True, kw_only=True):
 class Waves(Strategy, frozen=True, kw_only=True):
     """A strategy that plans a wave of calls once the wave before it has been checked. A subclass defines `wave`."""
 
+    @abstractmethod
     def wave(self, waves: Sequence[History], history: History) -> Sequence[Ask]:
         """The next wave, given those so far, which `history` holds in one row. An empty one ends the search."""
-        raise NotImplementedError
 
     def propose(self, history: History) -> Sequence[Ask]:
         """A settled candidate never changes, so planning each earlier wave again finds where it ended."""

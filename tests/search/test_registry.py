@@ -6,6 +6,7 @@ import pytest
 
 from replan.plans.errors import Refused
 from replan.search.registry import BUILT_IN, build, known, strategy
+from replan.search.strategy import Strategy, Waves
 from tests.search.world import search
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "search.md").read_text()
@@ -55,6 +56,16 @@ def test_a_registration_that_cannot_work_is_refused_with_its_line():
         strategy("mine")(dict)
     with pytest.raises(Refused, match="takes a name"):
         strategy(BUILT_IN["single"])
+
+
+@pytest.mark.parametrize(("base", "method"), [(Strategy, "propose"), (Waves, "wave")])
+def test_an_incomplete_strategy_is_refused_as_it_is_registered(base, method):
+    with pytest.raises(Refused, match=rf'test_registry.py:\d+: the strategy "mine" is incomplete.*`{method}`'):
+
+        @strategy("mine")
+        class Mine(base):
+            def porpose(self, history):
+                return []
 
 
 def test_the_manual_names_every_strategy_and_option():

@@ -1,6 +1,4 @@
-from itertools import combinations, product
 from random import Random
-from statistics import fmean
 
 import pytest
 from pytest import approx
@@ -10,8 +8,6 @@ from tests.search.world import failed, log
 
 
 def test_the_worked_figures():
-    assert round(statistics.precision(0.01, 0.98, 0.02), 3) == 0.331
-    assert round(statistics.coverage(0.3, 8), 2) == 0.94
     assert round(statistics.effective_count(16, 0.85), 2) == 1.16
     assert round(statistics.cost_per_success(512, 0.45)) == 1138
 
@@ -23,10 +19,10 @@ def test_wilson_stays_wide_at_the_edges():
 
 
 def test_what_is_undefined_is_none_and_what_is_impossible_is_an_error():
-    assert statistics.cost_per_success(5, 0) is statistics.precision(0.5, 0, 0) is None
-    assert statistics.percentile([], 50) is statistics.auc([0.5], [True]) is None
-    with pytest.raises(ValueError, match="pass@5"):
-        statistics.pass_at_k(3, 1, 5)
+    assert statistics.cost_per_success(5, 0) is None
+    assert statistics.percentile([], 50) is None
+    with pytest.raises(ValueError, match="5 successes in 3"):
+        statistics.wilson(5, 3)
 
 
 def test_percentiles_are_values_that_were_seen():
@@ -39,13 +35,8 @@ def test_candidates_that_fail_alike_count_as_one():
     assert statistics.effective_candidates(log(failed(behaviour="a"), failed(behaviour="b"), failed())) == 3
 
 
-def test_the_quick_formulas_agree_with_counting():
+def test_the_pareto_front_is_the_points_that_none_beats():
     for random in map(Random, range(50)):
-        labels = [True, False, *(random.random() < 0.3 for _ in range(5))]
-        scores, k = [random.randrange(4) for _ in labels], random.randint(1, 7)
-        assert statistics.pass_at_k(7, sum(labels), k) == approx(fmean(map(any, combinations(labels, k))))
-        pairs = [(scores[a], scores[b]) for a, b in product(range(7), repeat=2) if labels[a] and not labels[b]]
-        assert statistics.auc(scores, labels) == approx(fmean((a > b) + (a == b) / 2 for a, b in pairs))
-        points = [(score, random.randrange(4)) for score in scores]
+        points = [(random.randrange(4), random.randrange(4)) for _ in range(7)]
         unbeaten = [not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points) for p in points]
         assert sorted(statistics.pareto_front(points)) == [index for index in range(7) if unbeaten[index]]

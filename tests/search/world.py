@@ -46,7 +46,7 @@ def search(strategy, seed, luck):
     def change(number, **fields):
         history[number] = replace(history[number], **fields)
 
-    while not (reason := stop(history, strategy.limits, elapsed=len(states))):
+    while not (reason := stop(history, strategy, elapsed=len(states))):
         assert len(states) < 2000, "it does not end"
         asks, selection = strategy.ask(history), strategy.select(history)
         states.append((list(history), asks, selection))
