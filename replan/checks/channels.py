@@ -20,7 +20,7 @@ _OPEN = f"exec 9<&0 </dev/null; export {CHANNEL}=9"
 
 
 @cache
-def _source(module: str) -> bytes:
+def source(module: str) -> bytes:
     return files("replan.checks.inside").joinpath(f"{module}.py").read_bytes()
 
 
@@ -40,7 +40,7 @@ async def started(
     extra: Mapping[str, bytes] | None = None,
 ) -> AsyncIterator[Callable[[float | None], Awaitable[Result]]]:
     """Run a command meanwhile. Gives a function that lets it have so many more seconds, and returns its result."""
-    given = {f"{name}.py": _source(name) for name in ("__init__", "plain", module)} | dict(extra or {})
+    given = {f"{name}.py": source(name) for name in ("__init__", "plain", module)} | dict(extra or {})
     given = {f"{LIBRARY}/{PACKAGE}/{name}": content for name, content in given.items()}
     stop = asyncio.Event()
     task = asyncio.create_task(runner.raw(scene, f"{_OPEN}\n{command}", files=given, channel=channel, stop=stop))

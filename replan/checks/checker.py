@@ -107,10 +107,10 @@ class Checker:
         is_silent = finding.problem and not result.stopped and not result.log.strip()
         is_harmless = not (check.network or check.secrets or check.sealed) and time.monotonic() - began < _BRIEF
         if not (is_silent and is_harmless and _COMPOUND.search(command.strip())):
-            return replace(finding, sandbox_runs=1)
+            return finding
         traced = await self._runner.raw(replace(scene, timeout=2 * _BRIEF), f"set -x; {command}")
         told = b"It printed nothing. These are the commands that it ran, with their values:\n" + traced.log
-        return replace(await self._runner.finding(finding.problem, told), sandbox_runs=2)
+        return await self._runner.finding(finding.problem, told)
 
     async def _scripts(self, command: str, scene: Scene) -> str | None:
         """A digest of the files that a command names as its scripts."""

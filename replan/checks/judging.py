@@ -67,7 +67,7 @@ class Judge:
             problem = "it did not answer every case"
         finding = await self._found(problem, examination.report, result)
         behaviour = examination.behaviour and digest(examination.behaviour)
-        return replace(finding, score=examination.passed / len(cases), behaviour=behaviour or None, sandbox_runs=1)
+        return replace(finding, score=examination.passed / len(cases), behaviour=behaviour or None)
 
     async def _judge(self, check: Check, content: bytes, bare: Scene, own: Scene) -> Finding:
         command = python("judge", _name(check), check.judge, check.timeout or PATIENCE, check.timeout or START)
@@ -83,7 +83,7 @@ class Judge:
         if not verdict or verdict["mine"]:
             problem = f"the judge came to no verdict{f', as {judged.stopped}' if judged.stopped else ''}"
         finding = await self._found(problem, judged.log.decode(errors="replace"), result)
-        return replace(finding, score=float(not problem), behaviour=verdict.get("behaviour"), sandbox_runs=2)
+        return replace(finding, score=float(not problem), behaviour=verdict.get("behaviour"))
 
     async def _found(self, problem: str | None, report: str, candidate: Result | None = None) -> Finding:
         parts = [report.strip()]

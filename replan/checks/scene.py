@@ -39,5 +39,4 @@ class Finding(Struct, frozen=True):
     behaviour: str | None = None  # a digest of the answers, or of which tests passed; never of a sealed check
     tree: str | None = None  # a digest of what was checked
     files: str | None = None  # a digest of the files that it was checked with, where those are known
-    sandbox_runs: int = 0
     seconds: float = 0

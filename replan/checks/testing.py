@@ -1,10 +1,12 @@
 """The `pytest` check: tests are counted, and compared with those of the submitted workspace."""
 
 import ast
+import os
 import posixpath
 import re
 import secrets
 import shlex
+import site
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,8 +16,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from replan.checks.channels import LIBRARY, PACKAGE, conversation, line_from, started
+from replan.checks.channels import LIBRARY, PACKAGE, conversation, line_from, source, started
 from replan.checks.guards import parsed
+from replan.checks.inside.isolating import WORKER_SITES
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
 from replan.plans.files import WORKSPACE, Tree
@@ -49,10 +52,10 @@ class Report(Struct, frozen=True):
         return posixpath.normpath(posixpath.join(WORKSPACE, self.root, id.partition("::")[0]))
 
 
-def _declared(source: bytes) -> Iterator[str]:
+def _declared(content: bytes) -> Iterator[str]:
     """The tests that a file defines, by pytest's default names, for when it cannot be imported."""
     with suppress(SyntaxError):
-        body = parsed(source).body
+        body = parsed(content).body
         yield from _test_functions(body)
         for node in body:
             if isinstance(node, ast.ClassDef) and (
@@ -76,14 +79,13 @@ class Pytest:
 
     async def evaluate(self, target: str, scene: Scene, submitted: Tree, patience: float | None) -> Finding:
         report, result = await self._run(target, scene, None, patience)
-        counts, runs, details = Counter(report.tests.values()), 1, ""
+        counts, details = Counter(report.tests.values()), ""
         ran = len(report.tests) - counts["deselected"]
         problem = result.stopped or _wrong(report, counts, result)
         if counts["failed"] > 1:  # pytest's own summary cuts each error short, and a prompt has room for little else
             details = "".join(f"\n{times} failed with: {error}" for error, times in report.errors)
         if problem is None:
-            before, is_new = await self._baseline(target, replace(scene, tree=submitted), report, patience)
-            runs += is_new
+            before = await self._baseline(target, replace(scene, tree=submitted), report, patience)
             if lost := sorted([*_skipped(before, report), *await self._gone(target, submitted, before, report)]):
                 problem, ran = f"{len(lost)} of its tests have gone or become skipped", ran + len(lost)
                 details = "".join(f"\nGone or skipped: {id}" for id in lost[:_SHOWN])
@@ -95,7 +97,6 @@ class Pytest:
             score=1.0 if problem is None else 0.0 if report.tampered else counts["passed"] / max(ran, 1),
             behaviour=digest(sorted(report.tests.items())) if report.tests else None,
             files=digest({path: entry.fingerprint for path, entry in entries.items() if entry}),
-            sandbox_runs=runs,
         )
 
     async def _program(self, tree: Tree) -> str:
@@ -111,15 +112,17 @@ class Pytest:
     async def _run(
         self, target: str, scene: Scene, only: list[str] | None, patience: float | None
     ) -> tuple[Report, Result]:
-        options = ["-p", f"{PACKAGE}.counting", "-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
+        options = ["-p", f"{PACKAGE}.counting", "-p", f"{PACKAGE}.isolating"]
+        options += ["-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
         program, word = await self._program(scene.tree), secrets.token_hex()
         command = (
             f'export PYTHONPATH="{LIBRARY}${{PYTHONPATH:+:$PYTHONPATH}}"\n'
+            f"export {WORKER_SITES}={shlex.quote(os.pathsep.join(site.getsitepackages()))}\n"
             f"exec {program} {shlex.join([*options, f'./{target}'])}"
         )
         async with (
             conversation() as (channel, reader, writer),
-            started(self._runner, scene, "counting", command, channel) as ended,
+            started(self._runner, scene, "counting", command, channel, {"isolating.py": source("isolating")}) as ended,
         ):
             writer.write(canonical({"word": word, "only": only, "patience": patience}) + b"\n")
             line = await line_from(reader)
@@ -132,18 +135,18 @@ class Pytest:
             result = replace(result, stopped=why, log=_OWN_FRAMES.sub(b"", result.log))
         return Report(), result
 
-    async def _baseline(self, target: str, scene: Scene, now: Report, patience: float | None) -> tuple[Report, bool]:
+    async def _baseline(self, target: str, scene: Scene, now: Report, patience: float | None) -> Report:
         """Only the tests that are skipped now are run, as the others may hang on what has since been mended."""
         skipped = sorted(id for id, outcome in now.tests.items() if outcome == "skipped")
         key = digest([scene.tree.digest, target, skipped, scene.env, scene.params, scene.inputs])
         if known := self._baselines.get(key):
-            return known, False
+            return known
         report, result = await self._run(target, scene, skipped, patience)
         if not result.stopped:
             self._baselines[key] = report
             if len(self._baselines) > _REMEMBERED:
                 del self._baselines[next(iter(self._baselines))]
-        return report, True
+        return report
 
     async def _gone(self, target: str, submitted: Tree, before: Report, now: Report) -> list[str]:
         present = {id for id, outcome in now.tests.items() if outcome != "deselected"}

@@ -23,7 +23,7 @@ async def test_cases_give_a_score_a_behaviour_and_what_came(bench):
     square, power, same = [
         await bench.check(CASES, FILES, double(f"return {body}")) for body in ("n * n", "2 ** n", "n ** 2")
     ]
-    assert (right.problem, right.score, right.sandbox_runs) == (None, 1, 1)
+    assert (right.problem, right.score) == (None, 1)
     assert (square.problem, square.score, power.score) == ("it failed 3 of 4 cases", 0.25, 0.5)
     assert "Case 3: double(3) should return 6, but it returned 9." in square.output
     assert square.behaviour == same.behaviour != power.behaviour
@@ -94,7 +94,7 @@ def double(value, fail=False):
     return value.sort() if isinstance(value, list) else value
 """
     finding = await bench.check(JUDGE, {"judge.py": judge}, {"sums.py": code})
-    assert (finding.problem, finding.sandbox_runs) == (None, 2), finding.output
+    assert finding.problem is None, finding.output
 
 
 async def test_hypothesis_finds_the_input_that_breaks_a_property(bench):
