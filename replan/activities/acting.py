@@ -15,7 +15,7 @@ from replan.plans.files import WORKSPACE, Change
 from replan.plans.records import Delta, Json
 from replan.plans.task import Node
 from replan.plans.text import canonical
-from replan.plans.values import check_outputs, parse_outputs
+from replan.plans.values import OutputsTooLarge, check_outputs, parse_outputs
 
 _NOTES = 1000
 
@@ -76,6 +76,8 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
             outputs = _tool_outputs(node, value)
         else:
             outputs = parse_outputs(node, result.output if node.run is not None else None)
+    except OutputsTooLarge as refusal:
+        return Acted(replace(finding, problem=str(refusal).removesuffix(".")), delta)
     except Refused as refusal:  # it may quote an output, so it is kept apart from the summary
         details = f"{finding.output}\n{runner.excerpt(str(refusal).encode(errors='backslashreplace'))}".strip()
         return Acted(Finding("its outputs are not as declared", details, finding.log), delta)

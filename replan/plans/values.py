@@ -12,7 +12,7 @@ from replan.plans.schemas import mismatch
 from replan.plans.task import Check, Node, Schema, Task
 from replan.plans.text import canonical, typed_json
 
-__all__ = ["bind_params", "check_outputs", "fill_paths", "for_item", "mismatch", "parse_outputs", "variables"]
+__all__ = ["bind_params", "check_outputs", "for_item", "mismatch", "parse_outputs", "variables"]
 
 MAX_OUTPUT_BYTES = 2**20
 MAX_VARIABLE_BYTES = 2**17 - 1
@@ -26,6 +26,10 @@ _CHECK_PATHS = {
     "pytest": tests_path,
     "function": function_name,
 }
+
+
+class OutputsTooLarge(Refused):
+    """Unlike other refusals of outputs, it quotes none of them."""
 
 
 def is_relative(schema: Schema) -> bool:
@@ -128,7 +132,7 @@ def parse_outputs(node: Node, data: bytes | None) -> dict[str, Any]:
 
 def _limit(data: bytes) -> None:
     if len(data) > MAX_OUTPUT_BYTES:
-        raise Refused("the outputs are larger than 1 MB, which is the limit. Write large results to a file.")
+        raise OutputsTooLarge("the outputs are larger than 1 MB, which is the limit. Write large results to a file.")
 
 
 def _example(node: Node) -> str:
@@ -154,7 +158,7 @@ def for_item(node: Node, index: int, item: object) -> Node:
     """The copy of a for_each node for one item. Commands are left as they are: they read $INPUT_ITEM."""
     id = f"{node.id}[{index}]"
     try:
-        paths = fill_paths(node, item)
+        paths = _fill_paths(node, item)
     except ValueError as error:
         raise Refused(f"node {quoted(id)} has the item {quoted(item)}, for which a path {error}") from None
     return node.model_copy(update={**paths, "id": id, "for_each": None, "goal": with_item(node.goal, item)})
@@ -162,7 +166,7 @@ def for_item(node: Node, index: int, item: object) -> Node:
 
 def item_paths(node: Node) -> list[tuple[str, Callable[[object], str]]]:
     """Each different path of the node's that holds `{item}`, with what checks it once that is filled in."""
-    files = [node.generate, *node.context, node.write, node.undo and node.undo.write]
+    files = [node.generate, *node.context, node.write, node.undo.write if node.undo else None]
     paths: list[tuple[str | None, Callable[[object], str]]] = [(path, workspace_path) for path in files]
     for check in [*node.requires, *node.ensures]:
         paths += [(getattr(check, key), read) for key, read in _CHECK_PATHS.items()]
@@ -173,7 +177,7 @@ def with_item(text: str, item: object) -> str:
     return text.replace(ITEM, _as_text(item))
 
 
-def fill_paths(node: Node, item: object) -> dict[str, Any]:
+def _fill_paths(node: Node, item: object) -> dict[str, Any]:
     """The node's fields that hold paths, with `{item}` filled in. Raises ValueError for a path that is not allowed."""
 
     def fill(path: str | None, read: Callable[[object], str] = workspace_path) -> str | None:

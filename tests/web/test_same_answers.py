@@ -12,6 +12,7 @@ from temporalio.common import RawValue
 from replan.cli.tasks import check
 from replan.plans.errors import Refused
 from replan.runtime.messages import RUN_TASK
+from tests.harness import escalation
 from tests.plans.test_loading import BOMB, PLAN
 
 AS_PEOPLE_WRITE = """\ufeff# A comment
@@ -94,3 +95,8 @@ async def test_the_workflow_fails_at_once_unless_it_is_given_one_argument(engine
     task = {"goal": "g", "nodes": [{"id": "a"}]}
     for arguments in [(), (None,), (task, {"day": 1}), (task, task, task)]:
         assert "takes one argument" in await failure(engine, *arguments)
+
+
+async def test_outputs_past_their_limit_fail_the_node_by_that_name(engine):
+    node = {"id": "a", "run": 'seq 200000 > "$REPLAN_OUTPUT"', "outputs": {"text": "string"}}
+    assert "larger than 1 MB" in escalation(await engine.run({"nodes": [node]}))["message"]
