@@ -82,12 +82,9 @@ def _change(before: Entry | None, after: Entry | None) -> str:
 
 
 def bystanders(run: Run, path: str) -> dict[str, str]:
-    """The nodes whose records show that they left a path alone, each with the address of the tree that it made.
-
-    An empty list of writes shows nothing: an operator may take the tree of a failed attempt, which has none.
-    """
+    """The nodes whose records show that they left a path alone, each with the address of the tree that it made."""
     name, made = storable(path), ((id, record.delta) for id, record in run.nodes.items())
-    return {id: delta.tree.address for id, delta in made if delta and delta.writes and name not in delta.writes}
+    return {id: delta.tree.address for id, delta in made if delta and name not in delta.writes}
 
 
 async def writers(

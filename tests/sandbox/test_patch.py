@@ -57,3 +57,14 @@ async def test_a_very_large_file_is_only_named(trees, tmp_path, monkeypatch):
 
 async def test_no_change_is_an_empty_patch(trees, tmp_path):
     assert await patch_between(trees, tmp_path, {"a": "1"}, {"a": "1", ".git/HEAD": ""}) == b""
+
+
+async def test_small_files_are_read_together_and_batching_changes_nothing(trees, blobs, tmp_path, monkeypatch):
+    old, new = ({f"f{n}": f"{n} {word}\n" for n in range(100)} for word in ("old", "new"))
+    before, after = await tree_of(trees, tmp_path, old), await tree_of(trees, tmp_path, new)
+    trips, get = [], blobs.get
+    monkeypatch.setattr(blobs, "get", lambda digests: trips.append(digests) or get(digests))
+    whole = await patch(trees, before, after)
+    assert whole.count(b" new\n") == 100 and len(trips) < 10
+    monkeypatch.setattr(patches, "BATCH_BYTES", 50)
+    assert await patch(trees, before, after) == whole

@@ -133,6 +133,18 @@ async def test_exactly_what_a_kept_row_reaches_is_kept_whatever_its_field(engine
     assert await digests(store.database) == await store.trees.reachable(kept) | logs
 
 
+async def test_a_digest_counts_wherever_it_stands_in_a_row(engines):
+    store = engines.client.store
+    forms = ["%s", '{"log":"%s"}', '{"why":"see %s!"}', '"\\"%s\\""', "é%s", "0" * 64 + "%s"]
+    kept = [await store.blobs.store(form.encode()) for form in forms]
+    await store.blobs.store(b"named nowhere")
+    for seq, (form, digest) in enumerate(zip(forms, kept, strict=True)):
+        await sql(store.database, "INSERT INTO commits VALUES ('run', :seq, 1, :n)", seq=seq, n=form % digest)
+    await age(store.database)
+    await engines.client.prune(older_than=0)
+    assert await digests(store.database) == set(kept)
+
+
 async def test_a_blob_that_a_writer_uses_between_the_marking_and_the_sweep_is_spared(engines, monkeypatch):
     store, sweep = engines.client.store, retention._sweep
     found, stored, _ = [await store.blobs.store(content) for content in (b"found", b"stored", b"unused")]
