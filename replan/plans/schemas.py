@@ -41,7 +41,8 @@ def mismatch(schema: dict[str, Any], value: object) -> str | None:
 
 def _describe(error: Any) -> str:
     message = error.message if len(error.message) <= 300 else f"{error.message[:100]} ... {error.message[-200:]}"
-    return printable(f"{message} (at {error.json_path[:200]})" if error.absolute_path else message)
+    place = error.json_path[:200].replace("\n", "\\n")  # a key may hold a line end, and a problem is one line
+    return printable(f"{message} (at {place})" if error.absolute_path else message)
 
 
 @lru_cache(maxsize=1024)

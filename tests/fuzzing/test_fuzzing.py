@@ -36,6 +36,12 @@ def test_a_small_task_that_once_took_many_minutes_is_answered(shape, size, cause
                 read(make(size))
 
 
+def test_a_line_end_in_a_schemas_key_does_not_split_a_problem():
+    with pytest.raises(Refused, match="not a valid JSON Schema") as caught:
+        load(b'{goal: g, nodes: [{id: a, outputs: {rows: {$defs: {"a\\nb": ["!"]}}}}]}', "t")
+    assert "\n" not in str(caught.value)
+
+
 def test_items_times_paths_have_a_limit():
     node = {"id": "a", "for_each": list(range(1001)), "ensures": [{"file": f"{{item}}/{n}"} for n in range(1000)]}
     with pytest.raises(Refused, match="1,000,000 paths"):
