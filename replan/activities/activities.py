@@ -23,7 +23,7 @@ from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Elsewhere, Lane
 from replan.activities.opening import open_run
 from replan.activities.reporting import Reporter
-from replan.activities.search_buying import Purchase
+from replan.activities.search.buying import Purchase
 from replan.plans import waits
 from replan.plans.errors import Fault, Refused
 from replan.plans.search_calls import Order

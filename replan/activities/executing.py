@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from replan.activities import searching
 from replan.activities.acting import Acted, act
 from replan.activities.context import Outcome, Step
+from replan.activities.search import searching
 from replan.checks.checker import by_machine
 from replan.checks.scene import Finding, Scene
 from replan.plans import attempts, interruptions, recovery

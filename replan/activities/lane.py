@@ -10,8 +10,9 @@ from functools import partial
 import structlog
 from structlog.contextvars import bound_contextvars
 
-from replan.activities import asking, executing, searching
+from replan.activities import asking, executing
 from replan.activities.context import Bench, Outcome, Step
+from replan.activities.search import searching
 from replan.models.gateway import Unbilled
 from replan.plans import interruptions, lanes
 from replan.plans.assignments import Assignment

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from replan.activities import search_strategies
+from replan.activities.search import strategies
 from replan.activities.store import Store
 from replan.plans import submission
 from replan.plans.errors import Refused
@@ -114,8 +114,8 @@ async def draft(
     """A run that is ready to be stored, and its task as text."""
     plain = _recorded(task)
     text = checked_text(store, plain, params)
-    own = await workers.strategy_catalog(store.database) if search_strategies.has_users_own(task) else {}
-    search_strategies.check(task, search_strategies.from_published(own))
+    own = await workers.strategy_catalog(store.database) if strategies.has_users_own(task) else {}
+    strategies.check(task, strategies.from_published(own))
     catalog = await workers.tool_catalog(store.database, set(submission.tools_named(task)))
     setup = Setup(
         {key: value for key, value in plain.items() if key != "nodes"},

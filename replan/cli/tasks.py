@@ -17,11 +17,11 @@ from replan.plans.values import bind_params
 
 
 def _check_searches(task: Task) -> None:
-    from replan.activities import search_strategies
+    from replan.activities.search import strategies
     from replan.runtime.settings import load_settings
 
-    modules = load_settings().tools if search_strategies.has_users_own(task) else ()
-    search_strategies.check(task, search_strategies.of_modules(modules))
+    modules = load_settings().tools if strategies.has_users_own(task) else ()
+    strategies.check(task, strategies.of_modules(modules))
 
 
 def check(

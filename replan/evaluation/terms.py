@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from replan.activities import search_strategies
+from replan.activities.search import strategies
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
 from replan.plans.loading import parse
@@ -57,7 +57,7 @@ def read_strategies(typed: str, candidates: int | None = None, modules: Iterable
         shared = {} if candidates is None else {"max_candidates": candidates}
         found[label] = shared | _options(_pairs(parts), "--strategies") | {"strategy": name}
         search = Search.model_construct(**found[label])
-        search_strategies.build(search, search_strategies.of_modules(modules))
+        strategies.build(search, strategies.of_modules(modules))
     return found
 
 

@@ -13,9 +13,9 @@ import structlog
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from replan.activities import search_strategies
 from replan.activities.activities import BEAT, Activities
 from replan.activities.context import Bench
+from replan.activities.search import strategies
 from replan.activities.store import Store
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
@@ -83,12 +83,12 @@ async def _bench(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[B
         toolbox = await Toolbox.open(settings)
         stack.push_async_callback(toolbox.close)
         await publish_tools(store.database, toolbox.catalog)
-        strategies = search_strategies.of_modules(settings.tools)
-        await publish_strategies(store.database, search_strategies.published(strategies))
+        kinds = strategies.of_modules(settings.tools)
+        await publish_strategies(store.database, strategies.published(kinds))
         gateway = Gateway(settings)
         stack.push_async_callback(gateway.close)
         runner = Runner(sandbox, toolbox, store.blobs, store.mask, settings.secrets)
-        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, strategies)
+        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, kinds)
 
 
 async def serve(

@@ -7,7 +7,7 @@ import pytest
 import torch
 from temporalio.exceptions import ApplicationError
 
-from replan.activities.scoring import Scoring
+from replan.activities.search.scoring import Scoring
 from replan.cli.verifier import ledger_examples
 from replan.verifiers.service import Service
 from replan.verifiers.verifier import Request, Verifier

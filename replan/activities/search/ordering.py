@@ -12,7 +12,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
 from replan.activities.context import Step
-from replan.activities.search_log import Halted
+from replan.activities.search.log import Halted
 from replan.models.gateway import Reply, Request
 from replan.plans import search_calls, searches
 from replan.plans.errors import Fault

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from replan.activities.acting import act
 from replan.activities.context import Step
-from replan.activities.search_log import Log
-from replan.activities.search_ordering import Bought
-from replan.activities.search_subjects import Subject
+from replan.activities.search.log import Log
+from replan.activities.search.ordering import Bought
+from replan.activities.search.subjects import Subject
 from replan.checks.checker import by_machine, explained, verdict
 from replan.checks.scene import Finding
 from replan.plans.errors import Refused

@@ -5,11 +5,11 @@ Calls run side by side on the model's queue. All else is done one thing at a tim
 
 import asyncio
 
-from replan.activities import search_gates, search_ranking
 from replan.activities.context import Outcome
-from replan.activities.search_log import Halted, Log, at_ceiling
-from replan.activities.search_ordering import PAUSED, Bought, buy
-from replan.activities.search_subjects import Subject
+from replan.activities.search import gates, ranking
+from replan.activities.search.log import Halted, Log, at_ceiling
+from replan.activities.search.ordering import PAUSED, Bought, buy
+from replan.activities.search.subjects import Subject
 from replan.plans import searches
 from replan.plans.search_calls import candidate_key
 from replan.plans.searches import CERTIFIED, Stop
@@ -24,7 +24,7 @@ _NO_GAIN = Stop("no_gain", "Its latest candidates were no better than those befo
 class Loop:
     def __init__(self, log: Log, subject: Subject) -> None:
         self._log, self._subject, self._step, self._strategy = log, subject, log.step, log.strategy
-        self._rankers = search_ranking.Rankers(log, subject.name)
+        self._rankers = ranking.Rankers(log, subject.name)
         self._calls: dict[int, asyncio.Task[Bought]] = {}
         self._held: Stop | None = None  # why nothing more can be bought; what is paid for is still checked
 
@@ -65,7 +65,7 @@ class Loop:
                 await log.commit(*selection.prune)
             elif selection.check:
                 self._show(f"Checking candidate {selection.check[0]}")
-                await search_gates.advance(log, self._subject, selection.check[0])
+                await gates.advance(log, self._subject, selection.check[0])
             else:
                 await self._ask()
                 if not self._calls:
@@ -112,7 +112,7 @@ class Loop:
             except Halted as halted:
                 self._held = self._held or halted.stop
             else:
-                await search_gates.admit(self._log, self._subject, number, bought)
+                await gates.admit(self._log, self._subject, number, bought)
                 arrived.append(number)
         await self._rankers.rank(arrived)
         await self._log.commit(*arrived)

@@ -11,10 +11,10 @@ import msgspec
 from temporalio.client import WorkflowFailureError
 from temporalio.service import RPCError
 
-from replan.activities import search_ordering
-from replan.activities.search_log import Halted, Log
-from replan.activities.search_ordering import PAUSED
-from replan.activities.search_strategies import JUDGE, VERIFIER
+from replan.activities.search import ordering
+from replan.activities.search.log import Halted, Log
+from replan.activities.search.ordering import PAUSED
+from replan.activities.search.strategies import JUDGE, VERIFIER
 from replan.models import generating
 from replan.plans import searches
 from replan.plans.errors import Refused
@@ -55,7 +55,7 @@ class _Judge:
         log = self._log
         try:
             request = generating.request_to_judge(task_goal="", node_goal=goal, path=self._name, text=text)
-            bought = await search_ordering.buy(log.step, judging_key(log.search.id, number), request, "verifier_tokens")
+            bought = await ordering.buy(log.step, judging_key(log.search.id, number), request, "verifier_tokens")
         except Refused as refusal:
             await _unranked(log, str(refusal))
             return None
@@ -104,10 +104,10 @@ class _Verifier:
 
     async def _answer(self, goal: str, texts: Sequence[str], most: int) -> _Scores:
         step = self._log.step
-        if not await search_ordering.has_verifiers(step):
+        if not await ordering.has_verifiers(step):
             raise Refused("no worker serves their queue. `replan worker --verifiers` starts one.")
         blob = await step.bench.store.blobs.store(canonical({"prompt": goal, "candidates": texts}))
-        given = await search_ordering.score(step, {"verifier": self._name, "blob": blob, "max_tokens": most})
+        given = await ordering.score(step, {"verifier": self._name, "blob": blob, "max_tokens": most})
         answer = msgspec.convert(given, _Scores)
         if {len(answer.scores), len(answer.steps or texts)} != {len(texts)} or answer.tokens < 0:
             raise Refused("its answer does not have one score for each candidate.")

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from replan.activities import search_strategies
 from replan.activities.context import Outcome, Step
-from replan.activities.search_log import Log
-from replan.activities.search_loop import Loop
-from replan.activities.search_subjects import File, Mend, Subject
+from replan.activities.search import strategies
+from replan.activities.search.log import Log
+from replan.activities.search.loop import Loop
+from replan.activities.search.subjects import File, Mend, Subject
 from replan.checks.scene import Finding
 from replan.plans import attempts
 from replan.plans.errors import Fault, Refused
@@ -17,7 +17,7 @@ from replan.plans.task import Search
 
 async def _search(step: Step, search: Search, subject: Subject) -> Outcome:
     try:
-        strategy = search_strategies.build(search, step.bench.strategies)
+        strategy = strategies.build(search, step.bench.strategies)
     except Refused as refusal:
         raise Fault(f"This worker cannot run its search. {refusal}", curable=False) from None
     strategy = replace(strategy, seed=strategy.seed + step.work.record.retried)  # or a retry would buy the same again
