@@ -80,7 +80,8 @@ def _filled(value: object) -> str:
     return typed
 
 
-def _duration(value: object) -> float:
+def seconds_in(value: object) -> float:
+    """A duration as it may be typed. A ValueError has the rest of a sentence about it."""
     if isinstance(value, str) and _DURATION.fullmatch(value):
         parts = _PART.findall(value)
         value = sum(float(count) * _SECONDS[unit] for count, unit in parts) if parts else float(value)
@@ -145,9 +146,27 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Whether a path from the top of the workspace fits these patterns. A folder's ends in a slash."""
     from pathspec import GitIgnoreSpec
 
-    spec = GitIgnoreSpec.from_lines(patterns, backend="simple")
-    # A line end in a name would stop the patterns' `.*` short.
-    return lambda path: spec.match_file(path.replace("\n", " "))
+    compiled = GitIgnoreSpec.from_lines(patterns, backend="simple").patterns
+    by_name: dict[str | None, list[int]] = {None: []}  # so that a long list of files is not tried whole on each path
+    for index, pattern in enumerate(compiled):
+        by_name.setdefault(_needed_name(str(pattern.pattern)), []).append(index)
+
+    @lru_cache(maxsize=256)
+    def spec_for(*names: str) -> GitIgnoreSpec:
+        chosen = sorted({index for name in (None, *names) for index in by_name[name]})
+        return GitIgnoreSpec([compiled[index] for index in chosen], backend="simple")
+
+    def fits(path: str) -> bool:
+        path = path.replace("\n", " ")  # a line end in a name would stop the patterns' `.*` short
+        return spec_for(*(name for name in path.split("/") if name in by_name)).match_file(path)
+
+    return fits
+
+
+def _needed_name(pattern: str) -> str | None:
+    """A name that every path must have to fit this pattern, if there plainly is one."""
+    names = [] if re.search(r"[\[\\]", pattern) else pattern.removeprefix("!").split("/")
+    return next((name for name in reversed(names) if re.fullmatch(r"[\w.-]*\w", name)), None)
 
 
 def _name(value: object) -> str:
@@ -210,7 +229,7 @@ Pattern = Annotated[str, BeforeValidator(_pattern, json_schema_input_type=_Scala
 Name = Annotated[str, BeforeValidator(_name)]
 Variable = Annotated[str, BeforeValidator(_variable)]
 Reference = Annotated[str, BeforeValidator(_reference)]
-Duration = Annotated[float, BeforeValidator(_duration, json_schema_input_type=float | _Spelled)]
+Duration = Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=float | _Spelled)]
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(_number)]
 Positive = Annotated[int, Field(ge=1, le=MAX_COUNT), BeforeValidator(_number)]
 Size = Annotated[int, Field(ge=0, le=2**53), BeforeValidator(_number)]

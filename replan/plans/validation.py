@@ -1,7 +1,7 @@
 """The rules that span a whole task: ids, the graph, the wiring of outputs to inputs, and the limits."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
@@ -84,8 +84,10 @@ def problems(task: Task) -> Iterator[Problem]:
         )
     else:
         yield from _of_task(task)
+        listed = {"sealed": task.sealed, "private": task.private}
+        hidden = {word: matcher(tuple(patterns)) for word, patterns in listed.items() if patterns}
         for index, node in enumerate(task.nodes):
-            for location, what in chain(_of_node(node), _hidden_from(node, task)):
+            for location, what in chain(_of_node(node), _hidden_from(node, hidden)):
                 yield Problem(("nodes", index, *location), f"node {quoted(node.id)} {what}")
         yield from _of_graph(task.nodes)
         yield from _unjudged(task)
@@ -146,19 +148,18 @@ def _of_node(node: Node) -> Iterator[Problem]:
             yield Problem(("for_each", index), f"has the item {quoted(item)}, for which a path {error}")
 
 
-def _hidden_from(node: Node, task: Task) -> Iterator[Problem]:
+def _hidden_from(node: Node, hidden: dict[str, Callable[[str], bool]]) -> Iterator[Problem]:
     """Paths that a node names, but may not see. Those that depend on another node's output are checked when known."""
-    if not (task.sealed or task.private) or not (node.generate or node.write):
+    if not hidden or not (node.generate or node.write):
         return
-    hidden = {"sealed": matcher(tuple(task.sealed)), "private": matcher(tuple(task.private))}
     for key, typed in [
         ("generate", node.generate),
         *(("context", path) for path in node.context),
         ("write", node.write),
     ]:
         for path in _copies(typed, node) if typed else ():
-            for word in ("sealed",) if key == "write" else hidden:
-                if hidden[word](path):
+            for word, fits in hidden.items():
+                if (key, word) != ("write", "private") and fits(path):
                     yield Problem((key,), f"has {quoted(path)} in {key}, but that file is {word}. Name another.")
 
 
