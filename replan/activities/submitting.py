@@ -1,7 +1,6 @@
 """Submission, which is the same behind every door: take the workspace in, bind the tools, store the run."""
 
 import asyncio
-import getpass
 import re
 import secrets
 import time
@@ -22,6 +21,7 @@ from replan.plans.task import MAX_TASK_BYTES, Git, Task
 from replan.plans.text import canonical, storable
 from replan.plans.validation import TOO_LARGE
 from replan.runtime import telemetry
+from replan.runtime.identity import user_name
 from replan.storage import pins, workers
 from replan.storage.reading import NoSuchRun
 
@@ -135,7 +135,7 @@ async def draft(
 
 def submitter(by: str | None, trace: str | None = None) -> dict[str, str | None]:
     """Who submits a run, and under which span. Call it inside `telemetry.submitting`."""
-    return {"submitted_by": storable(by or getpass.getuser()), "trace": telemetry.current() or telemetry.valid(trace)}
+    return {"submitted_by": storable(by or user_name()), "trace": telemetry.current() or telemetry.valid(trace)}
 
 
 async def submit(

@@ -1,7 +1,6 @@
 """The connections that every part of the client shares."""
 
 import asyncio
-import getpass
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
@@ -11,6 +10,7 @@ from replan.activities.store import Store
 from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.plans.text import storable, trim
+from replan.runtime.identity import user_name
 from replan.storage import queries
 from replan.storage.journal import Rule
 
@@ -46,7 +46,7 @@ class Base:
 
     def _who(self, by: str | None, why: str | None) -> Json:
         note = why and trim(storable(self.store.mask.text(why)), 4000)
-        return {"by": storable(by or getpass.getuser()), "why": note or None}
+        return {"by": storable(by or user_name()), "why": note or None}
 
     async def _read(self, run: str, look: Rule[T]) -> T:
         return await self.store.journal.read(await self.find(run), look)

@@ -1,6 +1,5 @@
 """Who may use the console and the HTTP API."""
 
-import getpass
 import hashlib
 import re
 import secrets
@@ -10,6 +9,7 @@ from typing import Literal, get_args
 from replan.client.base import Base
 from replan.plans.errors import Refused
 from replan.plans.records import Json
+from replan.runtime.identity import user_name
 from replan.storage import tokens
 from replan.storage.database import Database
 
@@ -51,7 +51,7 @@ class Tokens(Base):
     async def login_link(self, console: str) -> str:
         """A link that logs one browser in to the console at this URL, as an operator with this user's name."""
         code = secrets.token_urlsafe(32)
-        await tokens.add_link(self.store.database, getpass.getuser(), "operator", _hashed("link", code), LINK_LASTS)
+        await tokens.add_link(self.store.database, user_name(), "operator", _hashed("link", code), LINK_LASTS)
         return f"{console}/login/{code}"
 
 

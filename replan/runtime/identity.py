@@ -1,9 +1,18 @@
-"""Naming a worker, so that another on the same machine can tell for certain that it has died."""
+"""Naming the user, and a worker, so that another on the same machine can tell for certain that it has died."""
 
+import getpass
 import os
 import socket
 from contextlib import suppress
 from pathlib import Path
+
+
+def user_name() -> str:
+    """A container may run as an id that has no account."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # the first before Python 3.13
+        return f"uid-{os.getuid()}"
 
 
 def _machine() -> str:
