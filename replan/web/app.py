@@ -14,9 +14,11 @@ from replan.plans.decisions import AlreadyClosed
 from replan.plans.errors import Fault, ReplanError
 from replan.plans.text import storable
 from replan.storage.reading import NoSuchRun
-from replan.web import login, pages
+from replan.web import login
 from replan.web.api import reference
 from replan.web.guard import Guard
+from replan.web.pages import audit, forms, lists, run
+from replan.web.pages.rendering import error_page
 
 _STATUSES = ((NoSuchRun, 404), (AlreadyClosed, 409), (Fault, 503), (ReplanError, 400))
 
@@ -34,7 +36,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     message = storable(request.app.state.client.store.mask.text(message))
     if request.url.path.startswith("/api/") and request.url.path != reference.PAGE:
         return JSONResponse({"error": message}, status, headers)
-    return login.to_login(request) if status == 401 else pages.error_page(request, status, message)
+    return login.to_login(request) if status == 401 else error_page(request, status, message)
 
 
 def create_app(client: Client) -> FastAPI:
@@ -45,7 +47,7 @@ def create_app(client: Client) -> FastAPI:
     for kind in (ReplanError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _answer)
     app.include_router(reference.router)
-    app.include_router(login.router, include_in_schema=False)
-    app.include_router(pages.router, include_in_schema=False)
+    for pages in (login, lists, run, audit, forms):
+        app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")), "static")
     return app

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from replan.client.tokens import LOGIN_LASTS
-from replan.web import pages
 from replan.web.access import Viewer, cookie_name, logins
+from replan.web.pages.rendering import render
 
 router = APIRouter()
 
@@ -24,7 +24,7 @@ def to_login(request: Request) -> Response:
 
 def _enter(request: Request, cookie: str | None, refusal: str) -> Response:
     if cookie is None:
-        page = pages.login_page(request, refusal)
+        page = render(request, "login.html", message=refusal)
         page.status_code = 401
         return page
     response = RedirectResponse("/" + request.cookies.get(_NEXT, "").lstrip("/\\"), 303)  # never another site
@@ -37,7 +37,7 @@ def _enter(request: Request, cookie: str | None, refusal: str) -> Response:
 
 @router.get("/login")
 async def form(request: Request) -> Response:
-    return pages.login_page(request, "")
+    return render(request, "login.html", message="")
 
 
 @router.post("/login")

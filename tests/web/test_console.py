@@ -100,7 +100,7 @@ async def test_of_two_operators_who_answer_at_once_one_is_told_that_they_were_se
 
 
 async def test_an_update_keeps_typing_focus_scroll_and_what_is_folded(engine, console):
-    plan = [{"id": "ask", "run": "false", "repair": False}, {"id": "n0", "wait": {"event": "go"}}]
+    plan = [{"id": "ask", "run": "false"}, {"id": "n0", "wait": {"event": "go"}}]
     plan += [{"id": f"n{i}", "needs": f"n{i - 1}", "write": f"f{i}", "text": "x"} for i in range(1, 20)]
     run = (await engine.run({"nodes": plan}))["id"]
     async with browsing(console) as visit:
@@ -201,8 +201,10 @@ nodes:
         await button(page, "Cancel the run").click()
         await expect(page.locator("#status")).to_contain_text("cancelled")
         await button(page, "Fork").click()
+        await page.locator("#fork").get_by_label("Why").fill("once more")
         await button(page, "Start the fork").click()
         await expect(page.locator(".meta")).to_contain_text("a fork of steered")
+        assert (await client.events(page.url.rpartition("/")[2]))[0]["setup"]["why"] == "once more"
 
         await page.goto("/runs")
         await page.get_by_role("searchbox").press_sequentially("STEER")

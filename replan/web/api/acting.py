@@ -44,6 +44,14 @@ class Fork(Why):
     id: str | None = Field(None, description="The new run's id.")
 
 
+class Started(BaseModel):
+    id: str = Field(description="The run's id.")
+
+
+class Answered(BaseModel):
+    run: str = Field(description="The id of the escalation's run.")
+
+
 _NO_REASON, _SAME_ACTION, _AS_IT_WAS = Why(), Revocation(), Fork()
 
 
@@ -57,7 +65,7 @@ def _params(request: Request) -> dict[str, str]:
     return params
 
 
-@router.post("/runs", status_code=201, openapi_extra={"requestBody": _TASK})
+@router.post("/runs", status_code=201, response_model=Started, openapi_extra={"requestBody": _TASK})
 async def submit(
     user: Submitter,
     client: Engine,
@@ -76,7 +84,7 @@ async def send(user: Submitter, client: Engine, run: str, body: Delivery) -> Non
     await client.send(run, body.event, body.payload, by=user.name, why=body.why)
 
 
-@router.post("/escalations/{escalation}/resolve")
+@router.post("/escalations/{escalation}/resolve", response_model=Answered)
 async def resolve(user: Operator, client: Engine, escalation: str, body: Decision) -> Response:
     """Answer an escalation, and give its `run`. Whoever answers second gets 409."""
     run = await client.resolve(escalation, body.decision, body.argument, by=user.name, why=body.why)
@@ -108,7 +116,7 @@ async def revoke(user: Operator, client: Engine, run: str, node: str, body: Revo
 
 
 # For operators alone, as a fork has the old run's sealed files, and another task need not seal them.
-@router.post("/runs/{run}/fork", status_code=201)
+@router.post("/runs/{run}/fork", status_code=201, response_model=Started)
 async def fork(user: Operator, client: Engine, run: str, body: Fork = _AS_IT_WAS) -> Response:
     """Start a new run on the same workspace, reusing what still holds, and give its `id`."""
     return answer(user, {"id": await client.fork(run, **dict(body), by=user.name)}, 201)

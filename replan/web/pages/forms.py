@@ -76,9 +76,9 @@ async def preview_revoke(
 
 @router.post("/runs/{run}/fork")
 async def fork(
-    request: Request, user: Operator, client: Engine, run: str, node: Field = "", params: Field = ""
+    request: Request, user: Operator, client: Engine, run: str, node: Field = "", params: Field = "", why: Field = ""
 ) -> Response:
-    id = await client.fork(run, node=node.strip() or None, params=_params(params), text=True, by=user.name)
+    id = await client.fork(run, node=node.strip() or None, params=_params(params), text=True, by=user.name, why=why)
     return go_to(request, f"/runs/{id}")
 
 

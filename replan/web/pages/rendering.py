@@ -98,7 +98,3 @@ def error_page(request: Request, status: int, message: str) -> Response:
     response = render(request, template, status=status, title=title, message=message)
     response.status_code = status
     return response
-
-
-def login_page(request: Request, message: str) -> Response:
-    return render(request, "login.html", message=message)
