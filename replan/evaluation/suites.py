@@ -2,6 +2,7 @@
 
 import ast
 import gzip
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,7 @@ def problems(path: Path) -> list[Problem]:
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             lines = file.readlines()
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise Refused(f"{path} cannot be read: {error}. Name a JSON Lines file of problems.") from None
     found = []
     for number, line in enumerate(lines, 1):
@@ -88,7 +89,7 @@ def _problem(record: _Record) -> Problem:
         # Some of MBPP's records put the docstring on the reference's first helper, and name that.
         tested.body = function.body[:1]
         name, prompt = tested.name, f"{helpers}\n{ast.unparse(tested)}\n".lstrip()
-    imports = "import math\n" * ("math" in used)  # MBPP's tests take it for granted
+    imports = "import math\n" if "math" in used else ""  # MBPP's tests take it for granted
 
     def judge(tests: str) -> str:
         return f"{imports}{helpers}\n\n\n{tests.strip()}\n{_ADAPTER.format(name=name)}".lstrip()

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -40,3 +41,10 @@ async def test_a_record_that_names_a_helper_is_judged_on_what_its_tests_call(ben
     check = problem.check(HELD_OUT).plain()
     assert (await bench.check(check, problem.files(), {SOLUTION: problem.reference})).problem is None
     assert (await bench.check(check, problem.files())).problem == "the judge refused it"
+
+
+def test_a_damaged_archive_is_refused(tmp_path):
+    path = tmp_path / "suite.jsonl.gz"
+    path.write_bytes(gzip.compress(b"{}")[:10] + b"\xff" * 20)
+    with pytest.raises(Refused, match="cannot be read"):
+        problems(path)
