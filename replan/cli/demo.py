@@ -39,7 +39,7 @@ def downloads(settings: Settings) -> list[str]:
     due = []
     if Stack(settings).missing_programs():
         due.append("the stack's programs (PostgreSQL, Temporal and bubblewrap): about 90 MB from conda-forge")
-    if settings.model == "local" and not settings.model_url and not weights.prepared(settings.cache).exists():
+    if settings.has_local_model and not weights.prepared(settings.cache).exists():
         due.append(
             f"the local model, {weights.REPOSITORY}: {weights.DOWNLOAD_BYTES / 1e9:.0f} GB from huggingface.co, "
             "then a one-time preparation of a few minutes. REPLAN_MODEL names another model"

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter, validators
-from pydantic import TypeAdapter, ValidationError
 
 from replan.cli import words
 from replan.cli.connection import connected
@@ -20,7 +19,7 @@ from replan.evaluation.figures import Report
 from replan.evaluation.page import save
 from replan.evaluation.terms import Terms, read_budget, read_strategies
 from replan.plans.errors import Refused
-from replan.plans.fields import Duration
+from replan.plans.fields import seconds_in
 from replan.runtime.settings import load_settings
 
 _COUNT, _POSITIVE = validators.Number(gte=0), validators.Number(gte=1)
@@ -28,8 +27,8 @@ _COUNT, _POSITIVE = validators.Number(gte=0), validators.Number(gte=1)
 
 def _seconds(deadline: str) -> float:
     try:
-        return TypeAdapter[float](Duration).validate_python(deadline)
-    except ValidationError:
+        return seconds_in(deadline)
+    except ValueError:
         raise Refused(f"--deadline {deadline}: write a duration, such as 30s or 2m.") from None
 
 

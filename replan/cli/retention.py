@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from cyclopts import Parameter
-from pydantic import TypeAdapter, ValidationError
 from rich.filesize import decimal
 
 from replan.cli import words
@@ -11,13 +10,13 @@ from replan.cli.connection import connected
 from replan.cli.options import AsJson
 from replan.cli.output import report
 from replan.plans.errors import Refused
-from replan.plans.fields import Duration, quoted
+from replan.plans.fields import quoted, seconds_in
 
 
 def _seconds(age: str) -> float:
     try:
-        return 0 if age in ("0", "0s") else TypeAdapter[float](Duration).validate_python(age)
-    except ValidationError:
+        return 0 if age in ("0", "0s") else seconds_in(age)
+    except ValueError:
         raise Refused(f"--older-than {quoted(age)} is not an age. Write, say, 12h or 30d, up to ten years.") from None
 
 

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 from zoneinfo import available_timezones
 
-from pydantic import TypeAdapter, ValidationError
-
 from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.submitting import read_with_params
 from replan.client.tasks import TaskSource
 from replan.plans.errors import Refused, ReplanError
-from replan.plans.fields import Duration, quoted, suggestion
+from replan.plans.fields import quoted, seconds_in, suggestion
 from replan.plans.records import Json
 from replan.plans.task import Git, Task
 from replan.plans.text import printable, trim
@@ -35,8 +33,8 @@ _LISTING_SECONDS = 5
 
 
 def _seconds(every: float | str) -> int:
-    with suppress(ValidationError):
-        seconds = TypeAdapter[float](Duration).validate_python(every)
+    with suppress(ValueError):
+        seconds = seconds_in(every)
         if seconds.is_integer():
             return int(seconds)
     raise Refused(f"{quoted(every)} is not an interval. Give whole seconds, ten years at most, as in 90s, 5m or 1d.")
@@ -199,10 +197,8 @@ class Scheduling(Base):
     def _is_ours(self, found: "ScheduleDescription") -> bool:
         """The namespace may be shared with other programs, and with other task queues."""
         started = found.raw_description.schedule.action.start_workflow
-        return (started.workflow_type.name, started.task_queue.name) == (
-            messages.RUN_TASK,
-            self.store.settings.task_queue,
-        )
+        is_a_task = started.workflow_type.name == messages.RUN_TASK
+        return is_a_task and started.task_queue.name == self.store.settings.task_queue
 
     async def _names(self) -> list[str]:
         listing = await (await self.temporal()).list_schedules()

@@ -29,6 +29,7 @@ from replan.models.weights import (
     Answer,
     Failed,
     Status,
+    gigabytes,
     prepared,
 )
 from replan.plans.errors import Fault
@@ -62,7 +63,7 @@ def main() -> None:
 
 
 def _prepare(folder: Path, say: Say) -> None:
-    say(Status(f"Waiting for another process to download and prepare {NAME} ({_gb(DOWNLOAD_BYTES)})"))
+    say(Status(f"Waiting for another process to download and prepare {NAME} ({gigabytes(DOWNLOAD_BYTES)})"))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
@@ -76,7 +77,7 @@ def _download(say: Say) -> str:
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
     from tqdm.auto import tqdm
 
-    text = f"Downloading the local model {REPOSITORY} ({_gb(DOWNLOAD_BYTES)}, once)"
+    text = f"Downloading the local model {REPOSITORY} ({gigabytes(DOWNLOAD_BYTES)}, once)"
     say(Status(text, 0.0))
 
     class Bar(tqdm):  # type: ignore[type-arg]
@@ -102,8 +103,8 @@ def _quantise(source: str, folder: Path, say: Say) -> None:
     shutil.rmtree(staging, ignore_errors=True)  # left by a process that was killed
     staging.mkdir()
     if shutil.disk_usage(staging).free < PREPARED_BYTES:
-        raise Fault(f"The local model needs {_gb(PREPARED_BYTES)} free in {folder.parent}.", curable=False)
-    say(Status(f"Quantising {NAME} to {_gb(PREPARED_BYTES)} (once, about 100 s on two cores)"))
+        raise Fault(f"The local model needs {gigabytes(PREPARED_BYTES)} free in {folder.parent}.", curable=False)
+    say(Status(f"Quantising {NAME} to {gigabytes(PREPARED_BYTES)} (once, about 100 s on two cores)"))
     which: Any = Which.Plain(source, write_uqff=str(staging / "model.uqff"))
     Runner(which, in_situ_quant=QUANTISATION, token_source="none")
     for path in staging.iterdir():
@@ -113,7 +114,7 @@ def _quantise(source: str, folder: Path, say: Say) -> None:
 
 
 def _serve(folder: Path, say: Say) -> None:
-    say(Status(f"Loading the local model {NAME} ({_gb(PREPARED_BYTES)})"))
+    say(Status(f"Loading the local model {NAME} ({gigabytes(PREPARED_BYTES)})"))
     from mistralrs import Runner, Which
 
     shards = sorted(path.name for path in folder.glob("*.uqff"))
@@ -138,10 +139,6 @@ def _listen(lines: SimpleQueue[bytes]) -> None:
         for line in requests:
             lines.put(line)
     lines.put(b"")
-
-
-def _gb(size: int) -> str:
-    return f"{size / 1e9:.1f} GB"
 
 
 if __name__ == "__main__":

@@ -33,8 +33,7 @@ class Gateway:
         self._settings = settings
         self._mask = Mask.of(settings)
         self._prices = Prices(settings)
-        is_local = settings.model == "local" and not settings.model_url
-        self._local = LocalModel(settings.cache) if is_local else None
+        self._local = LocalModel(settings.cache) if settings.has_local_model else None
         self._hosted: HostedModel | None = None
         self._connecting = asyncio.Lock()
 

@@ -18,6 +18,10 @@ def prepared(cache: Path) -> Path:
     return cache / "models" / f"{NAME}-{QUANTISATION}"
 
 
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB"
+
+
 class Status(Struct, frozen=True, tag=True):
     text: str
     fraction: float | None = None

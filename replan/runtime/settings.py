@@ -168,6 +168,10 @@ class Settings(BaseSettings):
         return self
 
     @property
+    def has_local_model(self) -> bool:
+        return self.model == "local" and not self.model_url
+
+    @property
     def is_cluster(self) -> bool:
         """Whether both servers are outside."""
         return bool(self.database_url and self.temporal_address)

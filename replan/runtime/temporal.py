@@ -1,6 +1,7 @@
 """The connection to Temporal."""
 
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any
 
 import msgspec
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import PollerInfo, TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.converter import (
     CompositePayloadConverter,
@@ -69,6 +73,16 @@ async def connect(settings: Settings) -> Client:
             f"Temporal at {settings.temporal_address} cannot be reached. Check that it is running, and check the "
             f"REPLAN_TEMPORAL_* settings. The cause: {Mask.of(settings).text(str(error))}"
         ) from None
+
+
+async def pollers(client: Client, queue: str, timeout: timedelta | None = None) -> Sequence[PollerInfo]:
+    """The workers that have asked for a queue's activities in the last five minutes."""
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    return (await client.workflow_service.describe_task_queue(request, timeout=timeout)).pollers
 
 
 def _tunnel(path: Path) -> HttpConnectProxyConfig | None:

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
-from pydantic import TypeAdapter, ValidationError
 
 from replan.plans.errors import Refused
-from replan.plans.fields import Duration, quoted, suggestion
+from replan.plans.fields import quoted, seconds_in, suggestion
 from replan.plans.text import printable
 from replan.search.adaptive import Adaptive
 from replan.search.refining import Depth, Feedback, Graph
@@ -88,9 +87,9 @@ def build(name: str, options: Mapping[str, object], kinds: Mapping[str, type[Str
 
 def _seconds(value: object) -> float:
     try:
-        return TypeAdapter[float](Duration).validate_python(value)
-    except ValidationError as error:
-        raise ValueError(f"It {error.errors()[0]['ctx']['error']}") from None
+        return seconds_in(value)
+    except ValueError as error:
+        raise ValueError(f"It {error}") from None
 
 
 def _cure(error: ValueError, kind: Any) -> str:

@@ -13,6 +13,7 @@ import psutil
 
 from replan.models import weights
 from replan.models.prices import Prices
+from replan.models.weights import gigabytes
 from replan.plans.errors import ReplanError
 from replan.plans.fields import suggestion
 from replan.runtime.masking import Mask, without_password
@@ -47,10 +48,6 @@ class _BlobsInMemory(Blobs):
         return {digest: self._contents[digest] for digest in digests}
 
 
-def _gb(size: float) -> str:
-    return f"{size / 1e9:.1f} GB"
-
-
 def _nearest(path: Path) -> Path:
     """The folder itself, or the one that it would be made in."""
     return next(each for each in (path, *path.parents) if os.path.exists(each))
@@ -71,7 +68,7 @@ def _home(settings: Settings) -> Finding:
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         return Finding("home", "broken", f"{settings.home} cannot be written.", "Name another folder in REPLAN_HOME.")
     free = shutil.disk_usage(folder).free
-    found = f"{settings.home} has {_gb(free)} free."
+    found = f"{settings.home} has {gigabytes(free)} free."
     if free < _LEAST_DISK:
         return Finding("home", "broken", found, "Free some disk, or name another folder in REPLAN_HOME.")
     return Finding("home", "ok", found)
@@ -103,7 +100,9 @@ def _memory() -> Finding:
     with suppress(OSError, ValueError):  # "max", where there is no limit
         total = min(total, int(_CONTAINER_MEMORY.read_text()))
     free = min(memory.available, total)
-    found = f"{_gb(free)} of {_gb(total)} is free, and the local model needs about {_gb(_MODEL_MEMORY)}."
+    found = (
+        f"{gigabytes(free)} of {gigabytes(total)} is free, and the local model needs about {gigabytes(_MODEL_MEMORY)}."
+    )
     if total < _MODEL_MEMORY:
         return Finding("memory", "broken", found, f"Use a larger machine, {_ANOTHER_MODEL}.")
     if free < _MODEL_MEMORY:
@@ -123,22 +122,18 @@ def _disk(settings: Settings) -> Finding:
     for folder, _ in needs:
         needed = sum(size for other, size in needs if other.stat().st_dev == folder.stat().st_dev)
         if (free := shutil.disk_usage(folder).free) < needed:
-            found = f"{folder} has {_gb(free)} free, and the local model needs {_gb(needed)} there."
+            found = f"{folder} has {gigabytes(free)} free, and the local model needs {gigabytes(needed)} there."
             return Finding("disk", "broken", found, f"Free some, move HF_HOME or REPLAN_CACHE, {_ANOTHER_MODEL}.")
-    return Finding("disk", "ok", f"There is room for the local model's {_gb(download + weights.PREPARED_BYTES)}.")
-
-
-def _is_local(settings: Settings) -> bool:
-    return settings.model == "local" and not settings.model_url
+    return Finding("disk", "ok", f"There is room for the local model's {gigabytes(download + weights.PREPARED_BYTES)}.")
 
 
 async def _model(settings: Settings) -> Finding:
     if settings.model == "none":
         return Finding("model", "note", "There is none, so nothing is mended.", "REPLAN_MODEL names one.")
-    if _is_local(settings):
+    if settings.has_local_model:
         if weights.prepared(settings.cache).exists():
             return Finding("model", "ok", f"The local model, {weights.NAME}, is prepared.")
-        found = f"The local model, {weights.NAME}, is fetched ({_gb(weights.DOWNLOAD_BYTES)}) when first needed."
+        found = f"The local model, {weights.NAME}, is fetched ({gigabytes(weights.DOWNLOAD_BYTES)}) when first needed."
         return Finding("model", "note", found, f"`replan demo` does that now; {_ANOTHER_MODEL}.")
     from replan.models.hosted import HostedModel
 
@@ -170,7 +165,7 @@ async def _with_settings(settings: Settings) -> AsyncIterator[Finding]:
     if temporal.status != "broken":
         yield await _attempt("workers", checkup_servers.workers(settings))
     yield await _attempt("model", _model(settings))
-    if _is_local(settings):
+    if settings.has_local_model:
         yield _memory()
         yield await _attempt("disk", asyncio.to_thread(_disk, settings))
 

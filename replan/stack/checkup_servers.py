@@ -4,9 +4,7 @@ import time
 from datetime import timedelta
 
 import asyncpg
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
@@ -16,7 +14,7 @@ from replan.plans.wording import count
 from replan.runtime.masking import without_password
 from replan.runtime.messages import CONTROL, NODES, task_queue
 from replan.runtime.settings import Settings
-from replan.runtime.temporal import connect
+from replan.runtime.temporal import connect, pollers
 from replan.stack.findings import Finding
 from replan.stack.stack import Stack
 
@@ -58,17 +56,12 @@ async def temporal(settings: Settings) -> Finding:
     return Finding("temporal", "ok", f'It answers at {running.temporal_address}, in the namespace "{namespace}".')
 
 
-async def _pollers(client: Client, queue: str) -> int:
-    request = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
-    )
+async def _serving(client: Client, queue: str) -> int:
     try:
-        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_PATIENCE)).pollers
+        found = await pollers(client, queue, _PATIENCE)
     except RPCError as error:
         raise ReplanError(f'Temporal does not say who serves "{queue}": {error}. Check its permissions.') from None
-    return sum(time.time() - poller.last_access_time.seconds < _POLL_SECONDS for poller in pollers)
+    return sum(time.time() - poller.last_access_time.seconds < _POLL_SECONDS for poller in found)
 
 
 async def workers(settings: Settings) -> Finding:
@@ -78,7 +71,7 @@ async def workers(settings: Settings) -> Finding:
         return _stopped("workers")
     client = await connect(running)
     queues = dict.fromkeys([NODES, CONTROL, MODELS, *settings.queues])
-    served = {queue: await _pollers(client, task_queue(settings.task_queue, queue)) for queue in queues}
+    served = {queue: await _serving(client, task_queue(settings.task_queue, queue)) for queue in queues}
     if idle := [queue for queue in queues if not served[queue]]:
         needed = ",".join(dict.fromkeys(NODES if queue == CONTROL else queue for queue in idle))
         cure = f"Run `replan worker` with REPLAN_QUEUES={needed}."

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from replan.runtime.console import URL_FILE
 from replan.runtime.settings import Settings
-from replan.stack.service import Service
+from replan.stack.service import HOST, Service
 from replan.stack.worker import environment
 
-_HOST = "127.0.0.1"
 _WHEN_ASKED = "import select; select.select([{}], [], []); from replan.cli.main import main; main()"
 
 
@@ -22,7 +21,7 @@ class Console(Service):
 
     @property
     def url(self) -> str:
-        return f"http://{_HOST}:{self.record()['port']}"
+        return f"http://{HOST}:{self.record()['port']}"
 
     def start(self, settings: Settings, given: object = None) -> None:
         """`given` stands for the settings and the code. A console that was given others is replaced."""
@@ -30,7 +29,7 @@ class Console(Service):
             self.stop()
         if self.process():
             return
-        with _listen(self.record().get("port", 0)) as listener:
+        with self.listen() as listener:
             descriptor = listener.fileno()
             command = [sys.executable, "-P", "-c", _WHEN_ASKED.format(descriptor), "console", "--serve"]
             variables = environment(settings) | {"REPLAN_LISTEN_FD": str(descriptor)}
@@ -45,19 +44,11 @@ class Console(Service):
         from http.client import HTTPConnection
 
         try:
-            with closing(HTTPConnection(_HOST, self.record()["port"], timeout=5)) as connection:
+            with closing(HTTPConnection(HOST, self.record()["port"], timeout=5)) as connection:
                 connection.request("GET", "/login")
                 return connection.getresponse().status == 200
         except OSError:
             return False
-
-
-def _listen(wanted: int) -> socket.socket:
-    """On the port of last time if it is free, so that open pages, logins and links go on working."""
-    try:
-        return socket.create_server((_HOST, wanted))
-    except OSError:
-        return socket.create_server((_HOST, 0))
 
 
 def inherited_listener() -> socket.socket | None:

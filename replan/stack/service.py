@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 from replan.plans.errors import ReplanError
 from replan.plans.text import printable
 
+HOST = "127.0.0.1"
 _START_SECONDS = 120
 _LOG_BYTES = 20_000_000  # past this, the next start sets the log aside
 _children: list[subprocess.Popen[bytes]] = []  # held so that a long-lived caller reaps them
@@ -92,6 +94,13 @@ class Service:
         if process.alive() and process.killed():
             wait_until(lambda: not process.alive(), 30)
         return process if process.alive() else None
+
+    def listen(self) -> socket.socket:
+        """On the port of last time if it is free, so that running workers, open pages and links find it again."""
+        try:
+            return socket.create_server((HOST, self.record().get("port", 0)))
+        except OSError:
+            return socket.create_server((HOST, 0))
 
     def spawn(
         self, command: Sequence[str | Path], environment: Mapping[str, str], keep: Sequence[int] = (), **notes: object

@@ -1,7 +1,6 @@
 """The embedded Temporal server: the development server, behind a gate, with a database file and no UI."""
 
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,9 +10,8 @@ from replan.plans.errors import ReplanError
 from replan.runtime.settings import tunnel_name
 from replan.stack import gate
 from replan.stack.programs import Programs
-from replan.stack.service import Service
+from replan.stack.service import HOST, Service
 
-_HOST = "127.0.0.1"
 _STARTS = 3
 _PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"]
 _CONFIGURATION = [
@@ -35,7 +33,7 @@ class Temporal(Service):
     @property
     def address(self) -> str:
         """Where it listens, or last did."""
-        return f"{_HOST}:{self.record()['port']}"
+        return f"{HOST}:{self.record()['port']}"
 
     def start(self) -> None:
         if self.record().get("namespace") != self._namespace:
@@ -55,14 +53,14 @@ class Temporal(Service):
 
     def _start(self) -> None:
         if self.process() is None:
-            options = ["--headless", f"--ip={_HOST}", f"--port={gate.PORT}", f"--namespace={self._namespace}"]
+            options = ["--headless", f"--ip={HOST}", f"--port={gate.PORT}", f"--namespace={self._namespace}"]
             options += ["--db-filename=temporal.db", "--log-level=error"]
             options += [f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS]
             options += [f"--dynamic-config-value={value}" for value in _CONFIGURATION]
             server = [self._programs.bwrap, self._programs.temporal, "server", "start-dev", *options]
-            with _listening(self.record().get("port", 0)) as listener:
+            with self.listen() as listener:
                 port, kept = listener.getsockname()[1], listener.fileno()
-                script = [sys.executable, "-ISu", gate.__file__, "outside", str(kept), tunnel_name(f"{_HOST}:{port}")]
+                script = [sys.executable, "-ISu", gate.__file__, "outside", str(kept), tunnel_name(f"{HOST}:{port}")]
                 self.spawn(
                     [*script, *map(str, server)], self._environment, [kept], port=port, namespace=self._namespace
                 )
@@ -76,11 +74,3 @@ class Temporal(Service):
         command = [str(self._programs.temporal), "workflow", "count", *options]
         done = subprocess.run(command, env=self._environment, stdin=subprocess.DEVNULL, capture_output=True)
         return done.returncode == 0
-
-
-def _listening(wanted: int) -> socket.socket:
-    """On the port of last time if it is free, so that running workers and clients find the server again."""
-    try:
-        return socket.create_server((_HOST, wanted))
-    except OSError:
-        return socket.create_server((_HOST, 0))

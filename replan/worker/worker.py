@@ -39,7 +39,7 @@ PATIENCE = 24 * 3600  # a result in hand is worth keeping through a long outage
 
 def _slots(settings: Settings, queue: str) -> int:
     defaults = {NODES: max(8, 2 * (os.cpu_count() or 1)), CONTROL: 100}
-    if queue == MODELS and settings.model == "local" and not settings.model_url:
+    if queue == MODELS and settings.has_local_model:
         defaults[MODELS] = 1  # it answers one call at a time
     return settings.slots.get(queue, defaults.get(queue, 4))
 

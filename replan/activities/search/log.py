@@ -18,6 +18,8 @@ from replan.search.statistics import effective_candidates
 from replan.search.stopping import remaining
 from replan.search.strategy import Strategy
 
+Want = Literal["file", "repair", "bridge"]
+
 
 class Halted(Exception):
     """The search cannot pay for what it was about to do."""
@@ -36,7 +38,7 @@ class Log:
         self.history = [msgspec.convert(record.entry, Candidate) for record in records]
 
     @classmethod
-    async def open(cls, step: Step, want: Literal["file", "repair", "bridge"], name: str, strategy: Strategy) -> Self:
+    async def open(cls, step: Step, want: Want, name: str, strategy: Strategy) -> Self:
         limits = {
             "output_tokens": strategy.max_tokens,
             "verifier_tokens": strategy.max_verifier_tokens,

@@ -4,9 +4,6 @@ import uuid
 from typing import Any, Literal
 
 import msgspec
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
@@ -23,6 +20,7 @@ from replan.plans.search_calls import Order
 from replan.plans.searches import Stop
 from replan.plans.text import canonical
 from replan.runtime import messages
+from replan.runtime.temporal import pollers
 
 PAUSED = Stop("paused", "The run is paused.")
 
@@ -72,13 +70,8 @@ async def buy(step: Step, key: str, request: Request, meter: Literal["tokens", "
 
 async def has_verifiers(step: Step) -> bool:
     """Whether any worker polls their queue. If none does, there is no need to wait for a timeout."""
-    temporal, base = step.bench.temporal, step.bench.store.settings.task_queue
-    request = DescribeTaskQueueRequest(
-        namespace=temporal.namespace,
-        task_queue=TaskQueue(name=messages.task_queue(base, messages.VERIFIERS)),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
-    )
-    return bool((await temporal.workflow_service.describe_task_queue(request)).pollers)
+    queue = messages.task_queue(step.bench.store.settings.task_queue, messages.VERIFIERS)
+    return bool(await pollers(step.bench.temporal, queue))
 
 
 async def score(step: Step, request: Json) -> Any:

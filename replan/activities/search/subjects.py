@@ -1,7 +1,7 @@
 """What a search is for: a `generate` node's file, a repair or a bridge. Each reads a reply and says how to try it."""
 
 import asyncio
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from replan.activities.acting import act
 from replan.activities.asking import request_about
 from replan.activities.context import Outcome, Step
 from replan.activities.credentials import masked, workspace_mask
+from replan.activities.search.log import Want
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
 from replan.models import generating
@@ -39,7 +40,7 @@ class Reading(Struct, frozen=True):
 
 
 class Subject(Protocol):
-    want: Literal["file", "repair", "bridge"]
+    want: Want
     view: Tree
     name: str  # of what is written, for a ranker
 
@@ -53,7 +54,7 @@ class Subject(Protocol):
 
 
 class File:
-    want: Literal["file", "repair", "bridge"] = "file"
+    want: Want = "file"
 
     def __init__(self, step: Step, view: Tree, evidence: list[Verdict]) -> None:
         """`evidence` is that of the node's preconditions."""
@@ -129,7 +130,7 @@ class Mend:
     def __init__(self, step: Step) -> None:
         work = step.work
         assert work.brief and work.record.mending and work.record.view
-        self.want: Literal["file", "repair", "bridge"] = work.record.mending.want
+        self.want: Want = work.record.mending.want
         self.view, self.name = work.record.view, f'a {self.want} for the step "{work.node.id}"'
         self._step, self._brief = step, replace(work.brief, can_probe=False)
         self._request: Request | None = None
