@@ -25,14 +25,16 @@ def _result(result: str) -> tuple[str, str]:
 
 
 def _decision(decision: Json) -> str:
-    return f"{decision['decision']} by {decision['by']}" + (
-        f": {words.flat(decision['why'])}" if decision["why"] else ""
-    )
+    why = f": {words.flat(decision['why'])}" if decision["why"] else ""
+    return f"{decision['decision']} by {decision['by']}{why}"
 
 
 def _delta(delta: Json, did: str = "") -> Iterator[Line]:
-    notes = [delta["how"]] * (delta["how"] == "reused") + ["no longer stands"] * (not delta["stands"])
-    where = ", ".join([f"event {delta['seq']}", words.moment(delta["at"]), *notes])
+    where = f"event {delta['seq']}, {words.moment(delta['at'])}"
+    if delta["how"] == "reused":
+        where += ", reused"
+    if not delta["stands"]:
+        where += ", no longer stands"
     yield [(delta["node"], "bold"), did, (f"  {where}", "dim")]
     if delta["action"]:
         yield [f"  action    {words.flat(words.action(delta['action']))}"]
@@ -164,7 +166,8 @@ def _why(found: Json) -> Iterator[Line]:
         yield [f"No verified node wrote {found['path']}. It is as it was submitted."]
     for index, writer in enumerate(found["writers"]):
         superseded = "" if writer["in_result"] else " (not as the result has it)"
-        yield from [[]] * bool(index)
+        if index:
+            yield []
         yield from _delta(writer, f" {writer['change']} {found['path']}{superseded}")
 
 

@@ -25,8 +25,9 @@ def _took(node: Json, live: bool) -> str:
 
 def _row(node: Json, width: int, live: bool) -> Line:
     state = node["state"]
-    tags = [f"attempt {node['attempts']}"] * (node["attempts"] > 1)
-    tags += [f"by the {node['author']}"] * (node["author"] != "user")
+    tags = [f"attempt {node['attempts']}"] if node["attempts"] > 1 else []
+    if node["author"] != "user":
+        tags.append(f"by the {node['author']}")
     mark, name = f"  {MARKS[state]} {state:<11} ", f"{node['id']:<{width}} {_took(node, live):>6}  "
     tagged = f"[{', '.join(tags)}] " if tags else ""
     remark = words.flat(remark_on(node), words.room(len(mark + name + tagged)))

@@ -5,14 +5,12 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from replan.cli.output import Line, Part, columns
-from replan.plans.wording import SEARCH_METERS as SEARCH_METERS
 from replan.plans.wording import action as action
 from replan.plans.wording import as_json as as_json
 from replan.plans.wording import count as count
 from replan.plans.wording import duration as duration
 from replan.plans.wording import flat as flat
 from replan.plans.wording import moment as moment
-from replan.plans.wording import price as price
 from replan.plans.wording import some as some
 from replan.plans.wording import spend as spend
 

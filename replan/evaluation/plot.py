@@ -100,7 +100,7 @@ def _marks(points: list[tuple[float, float, Figures]]) -> list[str]:
         taken += [Box(x - 1, y - 1, x + 1, y + 1) for x, y in along]
     above = []
     for x, y, each in points:
-        label = _short(each.strategy, 32) + " (≥)" * bool(at_least(each))
+        label = _short(each.strategy, 32) + (" (≥)" if at_least(each) else "")
         taken.append(box := place(x, y, len(label) * _LETTER, taken))
         edge, anchor = (box.left, "start") if box.left > x else (box.right, "end")
         middle = box.top + _LINE / 2
@@ -118,10 +118,11 @@ def plot(report: Report) -> str:
         (_LEFT + cost / ticks[-1] * (_RIGHT - _LEFT), _y(each.accepted_accuracy.rate or 0), each)
         for cost, each in shown
     ]
-    key = "Filled: on the Pareto frontier. Bars: 95% intervals."
-    key += " (≥): its cost is a lower bound." * any(at_least(each) for _, each in shown)
-    missing = ", ".join(each.strategy for each in report.strategies if each.tokens_per_accepted is None)
-    keys = [key, *[f"Not shown, as nothing was accepted: {missing}"] * bool(missing)]
+    keys = ["Filled: on the Pareto frontier. Bars: 95% intervals."]
+    if any(at_least(each) for _, each in shown):
+        keys[0] += " (≥): its cost is a lower bound."
+    if missing := ", ".join(each.strategy for each in report.strategies if each.tokens_per_accepted is None):
+        keys.append(f"Not shown, as nothing was accepted: {missing}")
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="pareto" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         f'width="{_WIDTH}" height="{_HEIGHT}" role="img">',

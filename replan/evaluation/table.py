@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from replan.evaluation.figures import Figures, Rate, Report
+from replan.plans.wording import count
 
 NONE = "n/a"
 
@@ -63,9 +64,9 @@ _ROWS: dict[str, tuple[Callable[[Figures], str], str]] = {
 
 
 def heading(report: Report) -> str:
-    part = f"{report.tasks:,}" + f" of {report.tasks_chosen:,}" * (report.tasks < report.tasks_chosen)
+    part = f"{report.tasks:,} of " if report.tasks < report.tasks_chosen else ""
     budget = "".join(f", {name}={most}" for name, most in report.budget.items())
-    return f"{report.suite}: {part} task{'s' * (report.tasks_chosen != 1)}, model {report.model or NONE}{budget}"
+    return f"{report.suite}: {part}{count(report.tasks_chosen, 'task')}, model {report.model or NONE}{budget}"
 
 
 def rows(report: Report) -> list[Row]:

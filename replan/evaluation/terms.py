@@ -43,7 +43,10 @@ def _pairs(parts: list[str]) -> list[str]:
     """A part with no `=` belongs to the value before it, as in `ranker=verifier:mine`."""
     pairs: list[str] = []
     for part in parts:
-        pairs += [f"{pairs.pop()}:{part}" if pairs and "=" not in part else part]
+        if pairs and "=" not in part:
+            pairs[-1] += f":{part}"
+        else:
+            pairs.append(part)
     return pairs
 
 

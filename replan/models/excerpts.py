@@ -80,19 +80,16 @@ def excerpt(path: str, text: str, failure: str, limit: int) -> str:
         return ""
     lines = [line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}[...]" for line in text.rstrip().split("\n")]
     named = re.findall(re.escape(path.rpartition("/")[2]) + r"""(?:", line |: line |:|\()(\d{1,9})""", failure)
-    start = end = (
-        int(named[-1]) - 1 if named and 0 < int(named[-1]) <= len(lines) else _quoted_line(path, lines, failure)
-    )
-    most = 4 if path.endswith(_TABLES) else len(lines)  # a few rows show a table's shape
+    number = int(named[-1]) if named else 0
+    start = end = number - 1 if 0 < number <= len(lines) else _quoted_line(path, lines, failure)
+    most = min(4, len(lines)) if path.endswith(_TABLES) else len(lines)  # a few rows show a table's shape
     size = 0
     while end - start < most:
         upward = start > 0 and (end == len(lines) or (end - start) % 2 == 1)
         size += len(lines[start - 1 if upward else end]) + 1
-        if size > limit or (not upward and end == len(lines)):
+        if size > limit:
             break
         start, end = (start - 1, end) if upward else (start, end + 1)
-        if start == 0 and end == len(lines):
-            break
     before = [f"[... from line {start + 1}]"] if start else []
     return "\n".join([*before, *lines[start:end], *(["[...]"] if end < len(lines) else [])])
 
