@@ -2,19 +2,22 @@ import asyncio
 import os
 import socket
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from replan import Settings
+from replan.plans.errors import ReplanError
 from replan.runtime.temporal import connect
 from replan.stack.programs import Programs
 from replan.stack.temporal import Temporal
 from tests.engine.conftest import engine, engines  # noqa: F401
 
-# HTTP/2's greeting. A server that is reached answers with a frame of settings; the gate hangs up.
-KNOCK = r"""exec 3<>/dev/tcp/127.0.0.1/%s; printf 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' >&3 || :
+# HTTP/2's greeting. A server that is reached answers with a frame of settings; the gate hangs up, perhaps mid-write.
+KNOCK = r"""trap "" PIPE; exec 3<>/dev/tcp/127.0.0.1/%s; printf 'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' >&3 || :
 { head -c 9 <&3 || :; } | wc -c"""
 
 
@@ -59,3 +62,26 @@ async def test_the_gate_is_the_only_port_and_the_server_ends_with_it(tmp_path):
         assert knock(server.address) == "9"
     finally:
         await asyncio.to_thread(server.stop)
+
+
+@pytest.mark.parametrize("deaths", [2, 3])
+def test_a_server_that_dies_as_it_starts_gets_three_tries(tmp_path, deaths):
+    real, tries, program = Programs(Settings().cache), tmp_path / "tries", tmp_path / "temporal"
+    program.write_text(
+        f"""#!/bin/sh
+        if [ "$1" = server ]; then
+            echo >> {tries}
+            [ "$(wc -l < {tries})" -gt {deaths} ] || {{ echo address already in use; exit 1; }}
+        fi
+        exec {real.temporal} "$@"
+        """
+    )
+    program.chmod(0o755)
+    server = Temporal(tmp_path, SimpleNamespace(bwrap=real.bwrap, temporal=program))
+    refusal = pytest.raises(ReplanError, match=r"(?s)stopped as it started.*address already in use")
+    try:
+        with refusal if deaths == 3 else nullcontext():
+            server.start()
+        assert (tries.read_text().count("\n"), bool(server.process())) == (3, deaths < 3)
+    finally:
+        server.stop()
