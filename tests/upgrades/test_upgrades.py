@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from temporalio.workflow import NondeterminismError
 
+from tests.audit.superuser import results
 from tests.harness import Engine, attempts, escalation
 from tests.storage.trails import assert_chained
 from tests.upgrades.record import REPAIR
@@ -48,3 +49,4 @@ async def test_a_stored_database_opens_and_its_runs_finish(
             assert (summary["status"], attempts(summary)["make"]) == ("accepted", 1)
             assert await engine.files(summary) == files | {"out/a.txt": files["a.txt"]}
             await assert_chained(client.store.database, id)
+            assert results(await client.audit_verify(id))["rows"] == "ok"
