@@ -76,10 +76,11 @@ def next_steps(summary: Json) -> list[tuple[str, str]]:
     """Commands that suit the state that the run is in."""
     id = summary["id"]
     if summary["status"] == "accepted":
+        applying = [(words.command("apply", id), "put it into its folder")] if summary["from_folder"] else []
         return [
             (words.command("diff", id), "see what changed"),
-            (words.command("apply", id), "put it into its folder"),
-            (words.command("export", id, "FOLDER"), "or into a new one"),
+            *applying,
+            (words.command("export", id, "FOLDER"), "write it all into a new folder"),
         ]
     failed = [node["id"] for node in summary["nodes"] if node["state"] == "failed"]
     steps = [(words.command("logs", id, node), "see what it wrote") for node in failed[:3]]

@@ -56,15 +56,17 @@ def ask(
     *,
     proposal: Json | None = None,
     resume: Step | None = None,
+    without: tuple[str, ...] = (),
     **facts: Any,
 ) -> str:
+    """`without` names those of the reason's usual decisions that could change nothing here."""
     name = digest([run.id, run.header.created_at, run.seq])[:12]
     escalation = Escalation(
         id,
         reason,
         message,
         run.now,
-        _decisions(run, id, reason, proposal),
+        tuple(decision for decision in _decisions(run, id, reason, proposal) if decision not in without),
         halts=reason == "invariant" or id is None,
         resume=resume,
         proposal=proposal,

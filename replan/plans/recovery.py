@@ -74,7 +74,8 @@ def is_pinned(run: Run, id: str) -> bool:
 
 def mend(run: Run, id: str) -> None:
     if mendable.consent(run, id) is False:
-        return escalate(run, id, "not_repairable", f"{what_failed(run, id)} `repair: false` keeps the model away.")
+        message = f"{what_failed(run, id)} `repair: false` keeps the model away."
+        return escalate(run, id, "not_repairable", message, without=("hint", "grant"))
     repairable = (
         run.nodes[id].failures[-1].kind != "precondition"
         and run.node(id).kind is not None

@@ -109,6 +109,7 @@ def summarize(run: Run, *, nodes: bool = True) -> Json:
         else header.reason,
         "revision": header.revision,
         "forked_from": run.setup.forked_from,
+        "from_folder": run.setup.folder is not None,
         "created_at": header.created_at,
         "spent": spent(run),
         "churn": round(budgets.churn(run), 2),
