@@ -54,6 +54,7 @@ COMMANDS = {
         "stack:status": "Say which parts of the stack are running.",
         "doctor:doctor": "Check this machine and the settings, and say what to mend.",
         "stack:worker": "Run a worker in the foreground.",
+        "temporal:temporal": "Run the Temporal CLI against the embedded server.",
         "verifier:verifier": "Train a ranker of candidates.",
         "token:token": "Add, list and revoke tokens for the console and the HTTP API.",
         "retention:prune": "Delete old runs, and all that only they needed.",
