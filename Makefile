@@ -29,6 +29,10 @@ demo: $(INSTALLED)
 fuzz: $(INSTALLED)
 	@$(BIN)/python -m tests.fuzzing.fuzz $(ARGS)
 
+.PHONY: docs
+docs: $(INSTALLED)
+	$(BIN)/python -m scripts.reference
+
 record-fixtures: $(INSTALLED)
 	$(BIN)/python -m tests.upgrades.record
 

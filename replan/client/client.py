@@ -63,7 +63,7 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
         return await self._at_rest(await self.submit(task, id=id, params=params))
 
     async def close(self) -> None:
-        """Runs go on without it, as long as there is a worker."""
+        """Disconnect. Runs go on without it, as long as there is a worker."""
         await self._closing.aclose()
 
     async def __aenter__(self) -> Self:

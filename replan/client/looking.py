@@ -78,6 +78,7 @@ class Looking(Base):
         ]
 
     async def inbox_size(self) -> int:
+        """How many escalations are open."""
         return await queries.count_open_escalations(self.store.database)
 
     async def live_log(self, run: str, node: str) -> str | None:

@@ -31,9 +31,11 @@ class Steering(Base):
         await self._steer(await self.find(run), lambda state: steering.pause(state, True, **self._who(by, why)))
 
     async def resume(self, run: str, *, by: str | None = None, why: str | None = None) -> None:
+        """Let a paused run go on."""
         await self._steer(await self.find(run), lambda state: steering.pause(state, False, **self._who(by, why)))
 
     async def cancel(self, run: str, *, by: str | None = None, why: str | None = None) -> None:
+        """Stop a run for good, and close its escalations."""
         await self._steer(await self.find(run), lambda state: steering.cancel(state, **self._who(by, why)))
 
     async def revoke(
