@@ -34,6 +34,7 @@ _DIGEST_LENGTH = 64
 _DIGEST = f"[0-9a-f]{{{_DIGEST_LENGTH}}}"
 _QUOTE = '"'
 _RUNS_AT_ONCE, _BLOBS_AT_ONCE, _BYTES_AT_ONCE = 50, 1000, 16 << 20
+_REMEMBERED = 200_000
 
 _marks = sa.Table(
     "marks",
@@ -198,9 +199,19 @@ def _within_a_batch(sizes: Sequence[tuple[str, int | None]]) -> list[str]:
     return batch
 
 
+def _news(digests: set[str], marked: set[str]) -> set[str]:
+    """Versions of a page name much the same blobs. Remembering the latest marks spares Postgres most repeats."""
+    if len(marked) > _REMEMBERED:
+        marked.clear()
+    new = digests - marked
+    marked |= new
+    return new
+
+
 async def _mark_blobs(query: Query, references: References) -> None:
     size = sa.select(_size).where(blobs.c.digest == _marks.c.digest).scalar_subquery()
     unread = sa.select(_marks.c.digest, size).where(_marks.c.unread).order_by(_marks.c.digest).limit(_BLOBS_AT_ONCE)
+    marked_deeper, marked_chunks = set[str](), set[str]()
     while batch := _within_a_batch(await query(unread)):
         deeper, chunks = set[str](), set[str]()
         for (content,) in await query(sa.select(blobs.c.content).where(_among(blobs.c.digest, batch))):
@@ -208,8 +219,8 @@ async def _mark_blobs(query: Query, references: References) -> None:
             deeper.update(more)
             chunks.update(leaves)
         await query(_marks.update().where(_among(_marks.c.digest, batch)).values(unread=False))
-        await query(_mark(deeper, True))
-        await query(_mark(chunks, None))
+        await query(_mark(_news(deeper, marked_deeper), True))
+        await query(_mark(_news(chunks, marked_chunks), None))
 
 
 async def _sweep(query: Query, unused_since: datetime, dry_run: bool) -> tuple[int, int, int]:
