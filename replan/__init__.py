@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from replan.client.client import Client
     from replan.client.sync import SyncClient
+    from replan.plans.checks import Check
     from replan.plans.errors import Fault, Refused, ReplanError
-    from replan.plans.task import Check, Node, Task
+    from replan.plans.nodes import Node
+    from replan.plans.task import Task
     from replan.runtime.settings import Settings
     from replan.tools.registry import ToolContext, tool
 
@@ -28,8 +30,10 @@ __all__ = [
 _HOMES = {
     "client.client": ["Client"],
     "client.sync": ["SyncClient"],
+    "plans.checks": ["Check"],
     "plans.errors": ["Fault", "Refused", "ReplanError"],
-    "plans.task": ["Check", "Node", "Task"],
+    "plans.nodes": ["Node"],
+    "plans.task": ["Task"],
     "runtime.settings": ["Settings"],
     "tools.registry": ["ToolContext", "tool"],
 }

@@ -11,7 +11,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import BaseModel
 
 import replan
-from replan.plans import fields, task
+from replan.plans import fields
+from replan.plans.checks import Check
+from replan.plans.keys import Schema
+from replan.plans.nodes import Action, Event, Node, NodeBudget, Search
+from replan.plans.task import Allow, Budget, Git, Task
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 HEAD = """\
@@ -29,10 +33,7 @@ These are the methods of `Client`, which are awaited, and of `SyncClient`, whose
 A `TaskSource` is a `Task`, its JSON as a dict, or the path of its file. `Json` is a dict.
 [Clients](clients.md) has examples, and the keys of a summary.
 """
-MODELS = [
-    *(task.Task, task.Node, task.Check, task.Budget, task.NodeBudget),
-    *(task.Allow, task.Git, task.Action, task.Event, task.Search),
-]
+MODELS = [Task, Node, Check, Budget, NodeBudget, Allow, Git, Action, Event, Search]
 KINDS = [
     (fields.Duration, "duration"),
     (fields.Path, "path"),
@@ -43,7 +44,7 @@ KINDS = [
     (fields.Reference, "`node.output`"),
     (fields.Function, "`module:name`"),
     (fields.Arguments, "JSON object"),
-    (task.Schema, "schema"),
+    (Schema, "schema"),
     (list[Any], "list"),
     (str, "text"),
     (bool, "boolean"),

@@ -12,8 +12,8 @@ from replan.plans.conflicts import writes_of
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
 from replan.plans.files import WORKSPACE, Change
+from replan.plans.nodes import Node
 from replan.plans.records import Delta, Json
-from replan.plans.task import Node
 from replan.plans.text import canonical
 from replan.plans.values import OutputsTooLarge, check_outputs, parse_outputs
 

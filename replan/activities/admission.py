@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from replan.plans import binding, submission
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
-from replan.plans.task import Check, Git, Node, Task
+from replan.plans.nodes import Node
+from replan.plans.task import Git, Task
 from replan.sandbox.git import is_remote
 
 

@@ -13,12 +13,14 @@ from replan.activities.search import searching
 from replan.checks.checker import by_machine
 from replan.checks.scene import Finding, Scene
 from replan.plans import attempts, interruptions, recovery
+from replan.plans.checks import Check
 from replan.plans.claims import check as check_claim
 from replan.plans.conflicts import writes_of
 from replan.plans.errors import NotSent
 from replan.plans.files import Tree
+from replan.plans.nodes import Node
 from replan.plans.records import Delta, Failure, Verdict
-from replan.plans.task import ACCEPT, Check, Node
+from replan.plans.task import ACCEPT
 from replan.plans.text import trim
 from replan.runtime.faults import fault_point
 

@@ -13,10 +13,12 @@ from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Scene
 from replan.plans import assignments, attempts, cascade, effects
+from replan.plans.checks import Check
 from replan.plans.errors import Fault
+from replan.plans.nodes import Node
 from replan.plans.records import Json, Verdict
 from replan.plans.run import Run
-from replan.plans.task import ACCEPT, Check, Node
+from replan.plans.task import ACCEPT
 from replan.plans.text import digest
 from replan.sandbox.sandbox import Sandbox
 from replan.stack.programs import Programs

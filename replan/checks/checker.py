@@ -12,11 +12,11 @@ from replan.checks.hiding import Hider
 from replan.checks.judging import Judge
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
+from replan.plans.checks import Check
 from replan.plans.commands import Footprint
 from replan.plans.errors import Fault
 from replan.plans.files import WORKSPACE
 from replan.plans.records import Level, Verdict
-from replan.plans.task import Check
 from replan.plans.text import digest
 from replan.runtime import telemetry
 from replan.sandbox.trees import Trees

@@ -9,7 +9,8 @@ from msgspec import Struct
 from replan.plans.errors import Fault
 from replan.plans.fields import matcher
 from replan.plans.files import WORKSPACE, Tree
-from replan.sandbox.trees import Entry, Trees
+from replan.sandbox.entries import Entry
+from replan.sandbox.trees import Trees
 
 T = TypeVar("T")
 _Key = tuple[str, ...]

@@ -14,8 +14,9 @@ from replan.evaluation.suites import Problem, problems
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
 from replan.plans.loading import parse
+from replan.plans.nodes import Node
 from replan.plans.records import Json
-from replan.plans.task import Node, Task
+from replan.plans.task import Task
 
 T = TypeVar("T")
 

@@ -11,7 +11,9 @@ from replan.models.excerpts import MAX_NAMED, excerpt, listing, named_files
 from replan.models.fences import fenced
 from replan.models.schemas import MAX_OFFERED, on_offer, owed, reply_schema
 from replan.plans.brief import Brief
-from replan.plans.task import ACCEPT, Check, Node
+from replan.plans.checks import Check
+from replan.plans.nodes import Node
+from replan.plans.task import ACCEPT
 from replan.plans.text import printable, trim
 
 __all__ = ["named_files", "request_for"]

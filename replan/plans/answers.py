@@ -7,10 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 from replan.plans import fields
 from replan.plans.budgets import GRANTABLE
 from replan.plans.errors import Refused
+from replan.plans.nodes import Action
+from replan.plans.problems import explain
 from replan.plans.records import Amounts, Json
-from replan.plans.task import Action
 from replan.plans.text import canonical, typed_json
-from replan.plans.validation import explain
 from replan.plans.values import MAX_OUTPUT_BYTES
 
 _MAX_HINT = 2000

@@ -7,10 +7,11 @@ from replan.plans.attempts import Start
 from replan.plans.brief import Brief
 from replan.plans.claims import Claim
 from replan.plans.files import Tree
+from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions
 from replan.plans.records import Amounts, Author, EffectRecord, Json, NodeRecord, Setup
 from replan.plans.run import Run
-from replan.plans.task import Allow, Node, Task
+from replan.plans.task import Allow, Task
 
 
 class Assignment(Struct, frozen=True, gc=False):

@@ -9,10 +9,10 @@ from replan.plans.claims import IDLE, Claim, assign, check
 from replan.plans.conflicts import conflict, layers_under
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
+from replan.plans.nodes import Node
 from replan.plans.records import Delta, Failure, Quarantined
 from replan.plans.run import Run
 from replan.plans.signatures import signature
-from replan.plans.task import Node
 
 Start = Literal["act", "reuse"]
 

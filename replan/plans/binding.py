@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
+from replan.plans.nodes import Action, Node
 from replan.plans.records import Json, ToolSpec
-from replan.plans.task import Action, Check, Node
-from replan.plans.values import mismatch
+from replan.plans.schemas import mismatch
 
 Catalog = Mapping[str, ToolSpec]
 

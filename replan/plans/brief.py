@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from replan.plans.task import Allow, Node
+from replan.plans.nodes import Node
+from replan.plans.task import Allow
 
 
 class Tried(Struct, frozen=True):

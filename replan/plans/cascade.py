@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from replan.plans.claims import withdraw
+from replan.plans.nodes import Node
 from replan.plans.records import Json
 from replan.plans.run import Run, walk
-from replan.plans.task import ACCEPT, INVARIANTS, Node
+from replan.plans.task import ACCEPT, INVARIANTS
 from replan.plans.validation import source
 
 _FEW = 16

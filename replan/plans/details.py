@@ -6,13 +6,14 @@ from typing import NamedTuple
 from msgspec import to_builtins
 
 from replan.plans import budgets
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
 from replan.plans.lifecycle import SETTLED
 from replan.plans.records import ENDED, Json, Revision
 from replan.plans.run import Run
 from replan.plans.summary import node_summary, summarize
-from replan.plans.task import INVARIANTS, Check
+from replan.plans.task import INVARIANTS
 from replan.plans.wording import remark_on, some
 
 _ALWAYS, _IF_USED = ("replans", "probes", "tokens", "usd"), ("verifier_tokens", "sandbox_runs")

@@ -10,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from replan.plans import binding, budgets, expansion, mendable, recovery, submission
+from replan.plans.checks import Check
 from replan.plans.ending import optional_target
 from replan.plans.files import Tree
 from replan.plans.permissions import always_pinned
 from replan.plans.records import Setup, ToolSpec
 from replan.plans.run import Run
-from replan.plans.task import ACCEPT, Check, Task
+from replan.plans.task import ACCEPT, Task
 
 Reach = Literal["repair", "bridge", "proposal", "none"]
 """The most that a model may do for a failed node: rewrite its action, add nodes before it, or only suggest those."""

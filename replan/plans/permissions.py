@@ -10,10 +10,12 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from replan.plans import protected
+from replan.plans.checks import Check
 from replan.plans.commands import Footprint
 from replan.plans.fields import matcher, quoted
 from replan.plans.files import HOME, PREFIX, WORKSPACE, Change
-from replan.plans.task import Check, Node, Task
+from replan.plans.nodes import Node
+from replan.plans.task import Task
 
 SHOWN = 5
 _SPELLED = {WORKSPACE: "", HOME: "$HOME/", PREFIX: "$REPLAN_PREFIX/"}

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted, suggestion
-from replan.plans.task import Action, Check, Node, Task
+from replan.plans.nodes import Action, Node
+from replan.plans.task import Task
 
 Location = tuple[str | int, ...]
 SHOWN = 10

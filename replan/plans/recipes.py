@@ -11,9 +11,11 @@ from itertools import groupby
 from msgspec import Struct
 
 from replan.plans import expansion, waits
+from replan.plans.checks import Check
+from replan.plans.nodes import Node
 from replan.plans.records import Json
 from replan.plans.run import Run, walk
-from replan.plans.task import ACCEPT, INVARIANTS, Check, Node
+from replan.plans.task import ACCEPT, INVARIANTS
 from replan.plans.text import canonical, digest
 from replan.plans.validation import MAX_ID
 

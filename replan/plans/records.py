@@ -7,7 +7,7 @@ from msgspec import Struct
 from replan.plans.brief import Probed
 from replan.plans.files import Tree
 from replan.plans.lifecycle import State
-from replan.plans.task import Effect
+from replan.plans.nodes import Effect
 
 Json = dict[str, Any]
 Amounts = dict[str, float]

@@ -10,9 +10,9 @@ from msgspec import Struct
 from pydantic import ValidationError
 
 from replan.plans.errors import Refused
-from replan.plans.task import Action, Node
+from replan.plans.nodes import Action, Node
+from replan.plans.problems import explain
 from replan.plans.text import is_storable, storable, trim
-from replan.plans.validation import explain
 
 MAX_BRIDGE_NODES = 50
 MAX_REPLY_CHARACTERS = 1_000_000

@@ -14,7 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from replan.plans import lifecycle
+from replan.plans.checks import Check
 from replan.plans.lifecycle import BLOCKING, SETTLED, Move
+from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions
 from replan.plans.records import (
     Author,
@@ -33,7 +35,7 @@ from replan.plans.records import (
     Setup,
 )
 from replan.plans.tables import Agenda, Table
-from replan.plans.task import Check, Node, Task
+from replan.plans.task import Task
 from replan.plans.text import canonical
 from replan.plans.validation import source
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from replan.plans.nodes import Node
 from replan.plans.shell import tokens
-from replan.plans.task import Node
 from replan.plans.text import canonical, digest
 
 _SETTINGS = {"outputs", "timeout", "queue", "env", "network", "effect", "sees_private"}

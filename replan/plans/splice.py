@@ -6,14 +6,16 @@ from itertools import count
 from msgspec import Struct
 
 from replan.plans import binding, budgets, cascade, mendable, recovery
+from replan.plans.checks import Check
 from replan.plans.claims import assign
 from replan.plans.errors import Refused
+from replan.plans.nodes import Action, Node
 from replan.plans.permissions import always_pinned
 from replan.plans.records import Json, Revision
 from replan.plans.replies import Bridge
 from replan.plans.run import Run, walk
 from replan.plans.signatures import signature
-from replan.plans.task import MAX_NODES, Action, Allow, Check, Node
+from replan.plans.task import MAX_NODES, Allow
 from replan.plans.validation import check_id, check_node, order, source
 
 

@@ -6,10 +6,12 @@ from replan.plans import attempts, binding, effects, expansion
 from replan.plans.claims import withdraw
 from replan.plans.ending import end, stop_work
 from replan.plans.errors import Refused
+from replan.plans.nodes import Action
+from replan.plans.problems import explain
 from replan.plans.records import ENDED, Json, Kept
 from replan.plans.run import Run
-from replan.plans.task import INVARIANTS, Action
-from replan.plans.validation import check_node, explain
+from replan.plans.task import INVARIANTS
+from replan.plans.validation import check_node
 
 
 def require_live(run: Run, advice: str = "") -> None:

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from replan.plans import binding, expansion
 from replan.plans.cascade import unlock
 from replan.plans.collector import uncollected
+from replan.plans.nodes import Node
 from replan.plans.records import Header, Json, Setup, ToolSpec
 from replan.plans.run import Run
-from replan.plans.task import ACCEPT, INVARIANTS, Node, Task
+from replan.plans.task import ACCEPT, INVARIANTS, Task
 from replan.plans.text import digest
 
 

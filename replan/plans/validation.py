@@ -7,24 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import Any
 
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.fields import matcher, quoted, suggestion, workspace_path
-from replan.plans.problems import Location, Problem, explain, refuse
+from replan.plans.nodes import Event, Node
+from replan.plans.problems import Location, Problem, refuse
 from replan.plans.schemas import mismatch
-from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Check, Event, Node, Task
+from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Task
 from replan.plans.values import ITEM, default_of, item_paths, with_item
-
-__all__ = [
-    "TOO_LARGE",
-    "TOO_MANY_NODES",
-    "check_id",
-    "check_node",
-    "explain",
-    "order",
-    "problems",
-    "source",
-    "validate",
-]
 
 MAX_ID = 128
 MAX_ITEM_PATHS = 20 * MAX_NODES

@@ -6,13 +6,14 @@ from copy import deepcopy
 from datetime import date, timedelta
 from typing import Any
 
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.fields import MAX_DEPTH, function_name, json_value, quoted, suggestion, tests_path, workspace_path
+from replan.plans.keys import Schema
+from replan.plans.nodes import Node
 from replan.plans.schemas import mismatch
-from replan.plans.task import Check, Node, Schema, Task
+from replan.plans.task import Task
 from replan.plans.text import canonical, typed_json
-
-__all__ = ["bind_params", "check_outputs", "for_item", "mismatch", "parse_outputs", "variables"]
 
 MAX_OUTPUT_BYTES = 2**20
 MAX_VARIABLE_BYTES = 2**17 - 1

@@ -4,10 +4,10 @@ from replan.plans import cascade, effects, escalations
 from replan.plans.claims import assign, withdraw
 from replan.plans.ending import end, escalate, optional_target
 from replan.plans.errors import Refused
+from replan.plans.nodes import Event, Node
 from replan.plans.records import Failure, Json, Message, Verdict
 from replan.plans.recovery import remember
 from replan.plans.run import Run
-from replan.plans.task import Event, Node
 from replan.plans.text import digest, trim
 from replan.plans.values import check_outputs
 

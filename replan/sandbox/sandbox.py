@@ -24,8 +24,6 @@ from replan.sandbox.scratch import Scratch, in_thread, remove
 from replan.sandbox.trees import Trees
 from replan.sandbox.views import Views
 
-__all__ = ["MAX_OUTPUT", "Limits", "Result", "Sandbox"]
-
 MAX_OUTPUT = 1 << 20
 _OUTPUT = f"out/{os.path.basename(OUTPUT)}"
 _DEFAULT_LIMITS = Limits()

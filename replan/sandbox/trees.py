@@ -12,8 +12,6 @@ from replan.sandbox.entries import MOUNT, TOPS, Entry, alike, encode, is_folder
 from replan.sandbox.listings import ABSENT, Draft, Listings, Ref, Slot, describe
 from replan.storage.blobs import Blobs
 
-__all__ = ["Difference", "Entry", "Trees"]
-
 Difference = tuple[str, Entry | None, Entry | None]
 _MAX_LINKS = 40
 

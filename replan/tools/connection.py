@@ -13,9 +13,9 @@ import structlog
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from replan.plans.errors import NotSent
 from replan.plans.text import printable
 from replan.runtime.masking import Mask
-from replan.tools.outcomes import NotSent
 from replan.tools.servers import Server
 
 CONNECT_SECONDS = 60

@@ -4,10 +4,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from replan.plans.errors import NotSent
-
-__all__ = ["BAD_ARGUMENTS", "Failed", "NotSent", "Outcome"]
-
 
 class Outcome(Struct, frozen=True):
     value: Any = None

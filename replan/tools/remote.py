@@ -8,7 +8,7 @@ from typing import Any, cast
 from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from replan.plans.errors import Fault, Refused
+from replan.plans.errors import Fault, NotSent, Refused
 from replan.plans.fields import quoted, suggestion
 from replan.plans.records import Json, ToolSpec
 from replan.plans.schemas import mismatch
@@ -16,7 +16,7 @@ from replan.plans.text import storable
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 from replan.tools.connection import CONNECT_SECONDS, Connection
-from replan.tools.outcomes import BAD_ARGUMENTS, Failed, NotSent
+from replan.tools.outcomes import BAD_ARGUMENTS, Failed
 from replan.tools.registry import ToolContext
 from replan.tools.servers import read_servers
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from replan.plans.errors import Refused
 from replan.plans.fields import Filled, quoted
-from replan.plans.task import Effect
+from replan.plans.nodes import Effect
 from replan.plans.text import decoded, printable, typed_json
 from replan.runtime.settings import SECRET_PREFIX
 

@@ -6,17 +6,15 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import Any, Protocol, Self
 
-from replan.plans.errors import Fault, Refused
+from replan.plans.errors import Fault, NotSent, Refused
 from replan.plans.fields import json_value, quoted
 from replan.plans.records import Json, ToolSpec
 from replan.plans.text import storable
 from replan.runtime.settings import Settings
 from replan.tools.functions import FunctionTool, load
-from replan.tools.outcomes import Failed, NotSent, Outcome
+from replan.tools.outcomes import Failed, Outcome
 from replan.tools.registry import ToolContext
 from replan.tools.threads import Threads
-
-__all__ = ["NotSent", "Outcome", "Toolbox"]
 
 
 class Tool(Protocol):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from replan.checks.hiding import Hider
-from replan.sandbox.trees import Entry
+from replan.sandbox.entries import Entry
 
 PATTERNS = ["held/", "!held/a", "*.key"]
 

@@ -8,8 +8,9 @@ from replan.models.excerpts import excerpt
 from replan.models.prompts import named_files, request_for
 from replan.models.schemas import strict_form
 from replan.plans.brief import Probed, Tried
+from replan.plans.nodes import Node
 from replan.plans.replies import parse_reply
-from replan.plans.task import Allow, Node
+from replan.plans.task import Allow
 from tests.models.briefs import LINK, brief
 
 NODES = {"reason": "r", "nodes": [{"id": "lib", "needs": [], "run": "make"}]}

@@ -7,8 +7,9 @@ import pytest
 
 from replan.plans import protected
 from replan.plans.files import FOLDER, Change
+from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions, always_pinned
-from replan.plans.task import Node, Task
+from replan.plans.task import Task
 
 SITE = "prefix/lib/python3.11/site-packages"
 

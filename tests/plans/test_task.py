@@ -1,8 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from replan.plans.task import Check, Node, Task
-from replan.plans.validation import explain
+from replan.plans.checks import Check
+from replan.plans.nodes import Node
+from replan.plans.problems import explain
+from replan.plans.task import Task
 
 
 def node(**keys):

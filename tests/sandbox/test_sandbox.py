@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from replan.plans.errors import Fault
+from replan.sandbox.limits import Limits
 from replan.sandbox.logs import Ends
-from replan.sandbox.sandbox import MAX_OUTPUT, Limits
+from replan.sandbox.sandbox import MAX_OUTPUT
 from tests.sandbox.commands import opened, running, until
 
 ROOT = Path(__file__).parents[2]

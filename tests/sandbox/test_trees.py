@@ -6,7 +6,8 @@ import pytest
 from replan.plans.errors import Refused
 from replan.plans.files import FOLDER
 from replan.sandbox import content, listings
-from replan.sandbox.trees import Entry, Trees
+from replan.sandbox.entries import Entry
+from replan.sandbox.trees import Trees
 
 DIRECTORY = Entry("folder", 0o755)
 

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from replan.plans.errors import Fault
-from replan.tools.toolbox import NotSent, Outcome
+from replan.plans.errors import Fault, NotSent
+from replan.tools.outcomes import Outcome
 
 KINDS = pytest.mark.parametrize("start", ["@tool\ndef", "@tool\nasync def", "@tool(quick=True)\nasync def"])
 ASYNC = pytest.mark.parametrize("start", ["@tool\nasync def", "@tool(quick=True)\nasync def"])

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from structlog.testing import capture_logs
 
-from replan.plans.errors import Fault, Refused
-from replan.tools.toolbox import NotSent, Outcome
+from replan.plans.errors import Fault, NotSent, Refused
+from replan.tools.outcomes import Outcome
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 TOKEN = "s3cret-t0ken-${AS_IT_IS}"

@@ -5,7 +5,7 @@ import pytest
 
 from replan.plans.binding import bind
 from replan.plans.errors import Refused
-from replan.plans.task import Node
+from replan.plans.nodes import Node
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from replan.activities.search.ordering import Bought
 from replan.activities.search.subjects import Subject
 from replan.checks.checker import by_machine, explained, verdict
 from replan.checks.scene import Finding
+from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
 from replan.plans.records import Author, Delta, Json, Verdict
 from replan.plans.search_rehearsals import Part, Rehearsal
-from replan.plans.task import Check
 from replan.plans.text import digest
 from replan.runtime.faults import fault_point
 from replan.search.candidates import Status

@@ -11,8 +11,8 @@ from replan.checks.scene import Finding
 from replan.plans import attempts
 from replan.plans.errors import Fault, Refused
 from replan.plans.files import Tree
+from replan.plans.nodes import Search
 from replan.plans.records import Verdict
-from replan.plans.task import Search
 
 
 async def _search(step: Step, search: Search, subject: Subject) -> Outcome:

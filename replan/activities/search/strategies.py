@@ -7,7 +7,8 @@ from typing import Any
 
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
-from replan.plans.task import Search, Task
+from replan.plans.nodes import Search
+from replan.plans.task import Task
 from replan.search import registry
 from replan.search.sampling import Single
 from replan.search.strategy import Strategy

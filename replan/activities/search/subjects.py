@@ -19,10 +19,10 @@ from replan.models.generating import Shown
 from replan.plans import search_rehearsals, searches
 from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Tree
+from replan.plans.nodes import Node
 from replan.plans.records import Delta, Verdict
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.search_rehearsals import Part, Rehearsal
-from replan.plans.task import Node
 from replan.runtime.masking import Mask
 from replan.search.candidates import Ask, Status
 

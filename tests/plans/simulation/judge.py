@@ -6,8 +6,9 @@ It reads the plan's rows, as anyone who watched the database could, but calls no
 import json
 from collections import Counter
 
+from replan.plans.nodes import Node
 from replan.plans.records import ENDED
-from replan.plans.task import ACCEPT, INVARIANTS, Node
+from replan.plans.task import ACCEPT, INVARIANTS
 
 _ACTION = ("run", "write", "text", "tool", "with", "approve", "wait")
 _CONTRACT = ("requires", "ensures", "outputs", "effect", "undo")
