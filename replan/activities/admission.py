@@ -12,8 +12,7 @@ from replan.sandbox.git import is_remote
 
 def _wanted(task: Task) -> Iterator[str]:
     """Each as REPLAN_INLINE_ALLOW spells it. `effect: none` is only the sender's word, so it counts for nothing."""
-    uses = [*task.invariants, *task.accept, *(use for node in task.nodes for use in binding.uses(node))]
-    for asker in (task.allow, *(use for use in uses if isinstance(use, Node | Check))):
+    for asker in (task.allow, *(use for use in binding.uses_in(task) if isinstance(use, Node | Check))):
         yield from (f"secret:{name}" for name in asker.secrets)
         if asker.network:
             yield "network"

@@ -13,7 +13,7 @@ from replan.plans.run import Run
 from replan.plans.summary import summarize
 from replan.plans.text import canonical
 from replan.runtime import telemetry
-from replan.runtime.messages import Head, Progress
+from replan.runtime.messages import NODES, Head, Progress
 
 _MAX_RESULT = 1 << 20
 _REMEMBERED_RUNS = 10_000
@@ -61,5 +61,5 @@ class Reporter:
         self._reported[run.id] = issued
         if len(self._reported) > _REMEMBERED_RUNS:
             del self._reported[next(iter(self._reported))]
-        new = [(t, lanes.queue_of(run, t), lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
+        new = [(t, lanes.queue_of(run, t) or NODES, lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
         return Progress(run.seq, run.head, since, issued, new, lanes.wake_at(run), quick=lanes.is_all_quick(run))

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from replan.plans import fields
-from replan.plans.budgets import GRANTABLE
+from replan.plans.budgets import grantable
 from replan.plans.errors import Refused
 from replan.plans.nodes import Action
 from replan.plans.problems import explain
@@ -46,12 +46,8 @@ def payload_of(value: Any) -> Json:
 def _grant(value: Any) -> Amounts:
     if isinstance(value, str):
         value = dict(part.partition("=")[::2] for part in value.replace(",", " ").split())
-    if not value or not isinstance(value, dict):
-        raise Refused("Say what to grant, as in `grant replans=2`.")
     amounts = {}
-    for name, amount in value.items():
-        if name not in GRANTABLE:
-            raise Refused(f"{fields.quoted(name)} cannot be granted. Choose from: {', '.join(GRANTABLE)}.")
+    for name, amount in grantable(value).items():
         kind = {"time": fields.Duration, "usd": fields.Dollars}.get(name, fields.Positive)
         try:
             amounts[name] = TypeAdapter(kind).validate_python(amount)

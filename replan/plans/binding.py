@@ -8,6 +8,7 @@ from replan.plans.errors import Refused
 from replan.plans.nodes import Action, Node
 from replan.plans.records import Json, ToolSpec
 from replan.plans.schemas import mismatch
+from replan.plans.task import Task
 
 Catalog = Mapping[str, ToolSpec]
 
@@ -19,6 +20,14 @@ def uses(node: Node) -> Iterator[Action | Check]:
     yield from node.ensures
     if node.undo:
         yield node.undo
+
+
+def uses_in(task: Task) -> Iterator[Action | Check]:
+    """Every action, undo and check of a task."""
+    yield from task.invariants
+    yield from task.accept
+    for node in task.nodes:
+        yield from uses(node)
 
 
 def arguments(tool: ToolSpec, given: Json, inputs: Json) -> Json:

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
@@ -93,12 +94,18 @@ def spent_out(name: str) -> str:
     return f"The budget's {name} are spent. `grant {name}=N` adds more."
 
 
-def check_grant(amounts: object) -> None:
+def grantable(amounts: object) -> dict[str, Any]:
+    """What an operator asks to grant, if it names at least one budget and nothing else."""
     if not isinstance(amounts, dict) or not amounts:
         raise Refused("Say what to grant, as in `grant replans=2`.")
-    for name, amount in amounts.items():
+    for name in amounts:
         if name not in GRANTABLE:
             raise Refused(f"{quoted(name)} cannot be granted. Choose from: {', '.join(GRANTABLE)}.")
+    return amounts
+
+
+def check_grant(amounts: object) -> None:
+    for name, amount in grantable(amounts).items():
         if type(amount) not in (int, float) or not 0 < amount <= MAX_COUNT:
             raise Refused(f"A grant of {name} must be a number above 0, and {MAX_COUNT:,} at most.")
 

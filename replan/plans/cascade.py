@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from replan.plans.claims import withdraw
+from replan.plans.fields import source
 from replan.plans.nodes import Node
 from replan.plans.records import Json
 from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT, INVARIANTS
-from replan.plans.validation import source
 
 _FEW = 16
 

@@ -8,12 +8,13 @@ from replan.plans import binding, budgets, cascade, mendable, recovery, splice
 from replan.plans.brief import Brief, Probed, Tried
 from replan.plans.claims import Claim, assign, check
 from replan.plans.errors import Refused
+from replan.plans.fields import source
 from replan.plans.nodes import Node
 from replan.plans.records import Amounts, Json, Mending, Reason
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.run import Run
 from replan.plans.text import trim
-from replan.plans.validation import check_node, source
+from replan.plans.validation import check_node
 
 MAX_REFUSALS = 2
 _NEIGHBOURS = 4

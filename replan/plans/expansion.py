@@ -2,11 +2,11 @@
 
 from replan.plans import effects
 from replan.plans.errors import Refused
+from replan.plans.fields import source
 from replan.plans.nodes import Node
 from replan.plans.records import Json
 from replan.plans.run import Run
 from replan.plans.task import MAX_NODES
-from replan.plans.validation import source
 from replan.plans.values import for_item
 
 

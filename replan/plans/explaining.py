@@ -36,7 +36,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 def _stand_ins(task: Task) -> dict[str, ToolSpec]:
     """Only a worker knows its tools. These take any arguments, and leave the effect to the node."""
-    uses = [*task.invariants, *task.accept, *(use for node in task.nodes for use in binding.uses(node))]
+    uses = binding.uses_in(task)
     return {use.tool: ToolSpec(use.tool, {}, check=isinstance(use, Check)) for use in uses if use.tool}
 
 
@@ -67,7 +67,7 @@ def _judged_and_checked(run: Run) -> tuple[set[str], set[str]]:
 
 def _unjudged(run: Run, id: str, is_checked: bool) -> Explanation:
     why = "No strong check at or below it is sure to judge a model's work."
-    if recovery.can_replan(run, id) and run.task.on_escalation == "wait" and not optional_target(run, id):
+    if recovery.can_propose(run, id):
         reach: Reach = "proposal"
     elif optional_target(run, id):
         reach, why = "none", f"{why} It is optional, so it is skipped."
@@ -112,8 +112,7 @@ def _judged(run: Run, id: str) -> Explanation:
 def _explain(run: Run, id: str, *, is_judged: bool, is_checked: bool) -> Explanation:
     node, caveats = run.planned(id), []
     if mendable.consent(run, id) is False:
-        why, advice = "`repair: false` keeps the model away.", "Remove `repair: false`."
-        found = Explanation(id=id, mending="none", why=why, advice=advice)
+        found = Explanation(id=id, mending="none", why=mendable.KEPT_AWAY, advice="Remove `repair: false`.")
     elif always_pinned(node) and not node.requires and (node.outside or not node.ensures):
         found = Explanation(id=id, mending="none", why=mendable.why_pinned(run, id))
     else:

@@ -181,8 +181,14 @@ def _variable(value: object) -> str:
     return name
 
 
+def source(reference: str) -> tuple[str, str]:
+    """The node and the output in `node.output`. An id may hold dots; an output's name may not."""
+    node, _, output = reference.rpartition(".")
+    return node, output
+
+
 def _reference(value: object) -> str:
-    node, _, output = (reference := text(value)).rpartition(".")
+    node, output = source(reference := text(value))
     if not node or not _NAME.fullmatch(output):
         raise ValueError(f"is {quoted(value)}, but must name an ancestor's output, as in total.cents.")
     return reference

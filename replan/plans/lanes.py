@@ -16,7 +16,7 @@ from replan.plans.task import ACCEPT
 
 MAX_LANES = 500
 MAX_LANE_NODES = 1024
-NODES, MODELS = "nodes", "models"
+MODELS = "models"
 
 
 class Holder(Struct, frozen=True):
@@ -26,12 +26,13 @@ class Holder(Struct, frozen=True):
     take: int
 
 
-def queue_of(run: Run, ticket: int) -> str:
+def queue_of(run: Run, ticket: int) -> str | None:
+    """None if the work is for any worker that runs nodes."""
     id = next(iter(run.tickets[ticket]))
     record = run.nodes[id]
     if record.step == "ask" and not mendable.is_searched(run, id):  # a search tries what it buys in a sandbox
         return MODELS
-    return NODES if record.step == "run" and record.quick else run.planned(id).queue or NODES
+    return None if record.step == "run" and record.quick else run.planned(id).queue
 
 
 def is_all_quick(run: Run) -> bool:
@@ -154,8 +155,10 @@ def take(
             return Holder(record.worker, record.take)
         for id in ids:
             if run.nodes[id].ticket == ticket:
-                step = interruptions.worker_died(run, id, over=over)
-                run.set(id, step=step) if step else assign(run, id)
+                if step := interruptions.worker_died(run, id, over=over):
+                    run.set(id, step=step)
+                else:
+                    assign(run, id)
         ids = list(run.tickets.get(ticket, ()))
     if ids and run.nodes[ids[0]].step != "undo" and not may_start(run):
         for id in ids:

@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 from replan.plans.cascade import references
+from replan.plans.fields import source
 from replan.plans.permissions import always_pinned
 from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT
-from replan.plans.validation import source
 
 UNJUDGED = (
     "No strong check at or below it would judge a model's work. Add one to its `ensures` or to `accept` "
     "(`run`, or `file` with `contains`, `sha256` or `schema`), or say `repair: true`."
 )
+KEPT_AWAY = "`repair: false` keeps the model away."
 _NEAR = 8
 
 

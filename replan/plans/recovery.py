@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from replan.plans import budgets, cascade, mendable
 from replan.plans.claims import Claim, assign, check
 from replan.plans.ending import escalate, optional_target
-from replan.plans.records import Failure, Mending, NodeRecord
+from replan.plans.records import Failure, Mending, NodeRecord, Reason
 from replan.plans.run import Run
 from replan.plans.task import INVARIANTS
 
@@ -74,7 +74,7 @@ def is_pinned(run: Run, id: str) -> bool:
 
 def mend(run: Run, id: str) -> None:
     if mendable.consent(run, id) is False:
-        message = f"{what_failed(run, id)} `repair: false` keeps the model away."
+        message = f"{what_failed(run, id)} {mendable.KEPT_AWAY}"
         return escalate(run, id, "not_repairable", message, without=("hint", "grant"))
     repairable = (
         run.nodes[id].failures[-1].kind != "precondition"
@@ -106,6 +106,11 @@ def can_replan(run: Run, id: str) -> bool:
     return is_first_plan(run, id) or budgets.left(run, id, "replans") >= 1
 
 
+def can_propose(run: Run, id: str) -> bool:
+    """Whether a bridge that no check would judge is still worth buying, as an operator would be asked about it."""
+    return can_replan(run, id) and run.task.on_escalation == "wait" and not optional_target(run, id)
+
+
 def unrepaired(record: NodeRecord) -> NodeRecord:
     return replace(record, action=record.ordered, author="operator" if record.ordered else None)
 
@@ -119,8 +124,7 @@ def drop_repair(run: Run, id: str) -> None:
 def resynthesize(run: Run, id: str) -> None:
     earlier = run.nodes[id].mending
     drop_repair(run, id)
-    can_propose = can_replan(run, id) and run.task.on_escalation == "wait" and not optional_target(run, id)
-    if not mendable.is_judged(run, id) and not can_propose:
+    if not mendable.is_judged(run, id) and not can_propose(run, id):
         stop(run, id, "not_repairable", mendable.UNJUDGED)
     elif not can_replan(run, id):
         stop(run, id, "budget", "No repair can be tried and the replans are spent. `grant replans=1` buys another.")
@@ -130,12 +134,13 @@ def resynthesize(run: Run, id: str) -> None:
         assign(run, id, step="ask", mending=Mending("bridge", probed=earlier.probed if earlier else ()))
 
 
-def stop(run: Run, id: str, reason: Any, why: str, **details: Any) -> None:
+def stop(run: Run, id: str, reason: Reason, why: str, **details: Any) -> None:
     """Escalate a node that was not mended, saying why not and what would let it be."""
     drop_repair(run, id)
     parts = [what_failed(run, id), why]
     if not mendable.is_judged(run, id):
-        parts += [mendable.UNJUDGED] * (why != mendable.UNJUDGED)
+        if why != mendable.UNJUDGED:
+            parts.append(mendable.UNJUDGED)
     elif is_pinned(run, id) and run.nodes[id].failures[-1].kind != "precondition":
         parts.append(mendable.why_pinned(run, id))
     escalate(run, id, reason, " ".join(parts), **details)

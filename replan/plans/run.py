@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from replan.plans import lifecycle
 from replan.plans.checks import Check
+from replan.plans.fields import source
 from replan.plans.lifecycle import BLOCKING, SETTLED, Move
 from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions
@@ -37,7 +38,6 @@ from replan.plans.records import (
 from replan.plans.tables import Agenda, Table
 from replan.plans.task import Task
 from replan.plans.text import canonical
-from replan.plans.validation import source
 
 Names = dict[str, None]
 """A set that keeps its order, so that one seed gives one trace."""
@@ -70,7 +70,8 @@ def _file(index: dict[Any, Names], name: str, old: object, new: object) -> None:
         index[new][name] = None
 
 
-def _queue_of(record: NodeRecord) -> str | None:
+def _due_as(record: NodeRecord) -> str | None:
+    """The kind of work that a node has, if that lacks only a ticket."""
     if not record.step or record.ticket or record.until:
         return None
     if record.step == "run":
@@ -286,7 +287,7 @@ class Run:
             _mark(self.revoked, id, new.revoked)
 
     def _index_step(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
-        if (was := _queue_of(old)) != (now := _queue_of(new)):
+        if (was := _due_as(old)) != (now := _due_as(new)):
             _file(self.due, id, was, now)
         if old.ticket != new.ticket or old.step != new.step:
             if old.ticket != new.ticket:

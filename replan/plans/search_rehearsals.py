@@ -6,13 +6,13 @@ from replan.plans import attempts, cascade, dialogue, splice
 from replan.plans.assignments import confined
 from replan.plans.claims import Claim, check
 from replan.plans.errors import Refused
+from replan.plans.fields import source
 from replan.plans.nodes import Node
 from replan.plans.records import Author, Json
 from replan.plans.replies import Bridge, Repair
 from replan.plans.run import Run
 from replan.plans.signatures import signature
 from replan.plans.text import digest
-from replan.plans.validation import source
 
 
 class Part(Struct, frozen=True):

@@ -12,7 +12,7 @@ from replan.plans import attempts, budgets, dialogue, mendable, recovery, search
 from replan.plans.claims import Claim, assign, check
 from replan.plans.ending import escalate
 from replan.plans.errors import Refused
-from replan.plans.records import Amounts, Call, CandidateRecord, Delta, Failure, Search
+from replan.plans.records import Amounts, Call, CandidateRecord, Delta, Failure, Reason, Search
 from replan.plans.replies import Bridge, Repair
 from replan.plans.run import Run
 from replan.plans.search_calls import BUDGET, NO_MODEL, Order, candidate_key
@@ -197,7 +197,7 @@ def failed(run: Run, claim: Claim, stop: Stop, best: CandidateRecord | None) -> 
 
 def _wait_for_operator(run: Run, id: str, stop: Stop) -> None:
     """Nothing is quarantined, and no other tier is tried: it would meet the same lack."""
-    reason: Any = "budget" if stop.reason == BUDGET else "not_repairable"
+    reason: Reason = "budget" if stop.reason == BUDGET else "not_repairable"
     if _search(run, id).want != "file":
         return recovery.stop(run, id, reason, stop.why)
     failure = Failure("postcondition", stop.why, action=run.node(id).action)

@@ -9,6 +9,7 @@ from replan.plans import binding, budgets, cascade, mendable, recovery
 from replan.plans.checks import Check
 from replan.plans.claims import assign
 from replan.plans.errors import Refused
+from replan.plans.fields import source
 from replan.plans.nodes import Action, Node
 from replan.plans.permissions import always_pinned
 from replan.plans.records import Json, Revision
@@ -16,7 +17,7 @@ from replan.plans.replies import Bridge
 from replan.plans.run import Run, walk
 from replan.plans.signatures import signature
 from replan.plans.task import MAX_NODES, Allow
-from replan.plans.validation import check_id, check_node, order, source
+from replan.plans.validation import check_id, check_node, order
 
 
 class Splice(Struct, frozen=True):

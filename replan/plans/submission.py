@@ -23,8 +23,7 @@ def task_digest(plain_task: Json | Raw, params: Json) -> str:
 
 def tools_named(task: Task) -> Iterator[str]:
     yield from task.allow.tools
-    yield from (check.tool for check in [*task.invariants, *task.accept] if check.tool)
-    yield from (use.tool for node in task.nodes for use in binding.uses(node) if use.tool)
+    yield from (use.tool for use in binding.uses_in(task) if use.tool)
 
 
 def tools_of(task: Task, catalog: binding.Catalog) -> dict[str, ToolSpec]:

@@ -9,6 +9,11 @@ from replan.plans.run import Run
 from replan.plans.search_summary import search_summary
 from replan.plans.task import ACCEPT, INVARIANTS
 
+_COUNTED = (
+    *("repairs", "replans", "probes", "model_calls", "input_tokens", "output_tokens", "lost_tokens"),
+    *("verifier_tokens", "sandbox_runs", "sealed_runs"),
+)
+
 
 def _place(run: Run, id: str) -> tuple[float, ...]:
     """Copies and bridges are listed just before the node that they lead to."""
@@ -77,22 +82,12 @@ def escalation_summary(name: str, escalation: Escalation) -> Json:
 
 def spent(run: Run) -> Json:
     amounts = run.header.spent
-    names: tuple[str, ...] = (
-        "repairs",
-        "replans",
-        "probes",
-        "model_calls",
-        "input_tokens",
-        "output_tokens",
-        "lost_tokens",
-    )
-    names += ("verifier_tokens", "sandbox_runs", "sealed_runs")
 
     def settled(name: str) -> float:
         return round(amounts.get(name, 0) - amounts.get(f"reserved_{name}", 0), 6)
 
     dollars = {name: None if amounts.get("unpriced") else settled(name) for name in ("usd", "verifier_usd")}
-    return {name: int(settled(name)) for name in names} | dollars
+    return {name: int(settled(name)) for name in _COUNTED} | dollars
 
 
 @uncollected()

@@ -9,7 +9,7 @@ from typing import Any
 
 from replan.plans.checks import Check
 from replan.plans.errors import Refused
-from replan.plans.fields import matcher, quoted, suggestion, workspace_path
+from replan.plans.fields import matcher, quoted, source, suggestion, workspace_path
 from replan.plans.nodes import Event, Node
 from replan.plans.problems import Location, Problem, refuse
 from replan.plans.schemas import mismatch
@@ -51,12 +51,6 @@ def order(needs: Mapping[str, Sequence[str]]) -> list[str]:
         return _sorted(needs)
     except CycleError as error:
         raise Refused(_cycle(error)) from None
-
-
-def source(reference: str) -> tuple[str, str]:
-    """The node and the output in `node.output`. An id may hold dots; an output's name may not."""
-    node, _, output = reference.rpartition(".")
-    return node, output
 
 
 def _items(node: Node) -> list[Any]:

@@ -95,7 +95,8 @@ def _inspect(root: Path, marks: Marks | None, limits: Limits, secrets: Sequence[
             size += status.st_size
         elif kind == stat.S_IFDIR and marks is None:
             os.chmod(place, 0o700)
-            found.remade += [path] if _is_opaque(place) else []
+            if _is_opaque(place):
+                found.remade.append(path)
         if size > limits.delta or len(found.modes) > limits.delta_paths:
             raise Refused(
                 f"its changes are too large to keep: over {amount(limits.delta)} or {limits.delta_paths} paths"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from replan.plans.files import WORKSPACE, Tree
+from replan.plans.wording import some
 from replan.sandbox.entries import Entry, alike, is_folder
 from replan.sandbox.ignores import GIT
 from replan.sandbox.snapshot import STAGING
@@ -57,5 +58,4 @@ async def write_out(trees: Trees, items: Sequence[tuple[Path, Entry]]) -> None:
 
 
 def name_some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-    return ", ".join(map(repr, paths[:_NAMED])) + more
+    return some([repr(path) for path in paths], _NAMED)

@@ -130,7 +130,10 @@ class Host:
             binds[place] = source
             if not outer:
                 self._inside(place).parent.mkdir(parents=True, exist_ok=True)
-                self._inside(place).mkdir(exist_ok=True) if source.is_dir() else self._inside(place).touch()
+                if source.is_dir():
+                    self._inside(place).mkdir(exist_ok=True)
+                else:
+                    self._inside(place).touch()
         return binds
 
     def _link_python(self) -> None:

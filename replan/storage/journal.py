@@ -247,7 +247,8 @@ class Journal:
                 except Exception as error:
                     request.error = error
             resolve(request.future, request.result, request.error)
-        self._loaded += len(run.nodes) + _RUN_NODES if is_new else 0
+        if is_new:
+            self._loaded += len(run.nodes) + _RUN_NODES
         if self._loaded > _CACHED_NODES // 10:
             self._evict()
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+BAD_ARGUMENTS = "was given arguments that it does not take"
+
 
 class Outcome(Struct, frozen=True):
     value: Any = None
@@ -18,6 +20,3 @@ class Failed(Exception):
         super().__init__(what)
         self.what = what
         self.log = log
-
-
-BAD_ARGUMENTS = "was given arguments that it does not take"
