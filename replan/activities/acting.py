@@ -78,9 +78,10 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
             outputs = parse_outputs(node, result.output if node.run is not None else None)
     except OutputsTooLarge as refusal:
         return Acted(replace(finding, problem=str(refusal).removesuffix(".")), delta)
-    except Refused as refusal:  # it may quote an output, so it is kept apart from the summary
-        details = f"{finding.output}\n{runner.excerpt(str(refusal).encode(errors='backslashreplace'))}".strip()
-        return Acted(Finding("its outputs are not as declared", details, finding.log), delta)
+    except Refused as refusal:  # it may quote an output, so it goes into the log, and not into the summary
+        printed = result.log.rstrip() if node.run is not None else b""
+        log = b"%b\n%b\n" % (printed, str(refusal).encode(errors="backslashreplace"))
+        return Acted(await runner.finding("its outputs are not as declared", log.lstrip(b"\n")), delta)
     if not outputs:
         return Acted(finding, delta)
     if runner.mask.found(canonical(outputs)):

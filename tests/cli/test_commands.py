@@ -125,3 +125,8 @@ def test_a_task_is_stored_and_scheduled_and_a_dry_prune_counts(replan, task_file
     assert "Would delete 0 runs" in replan.finish(prune).stdout
     assert "nightly: 0 3 1 1 * (UTC), next at" in replan("schedule", "ls").stdout
     assert replan.json("schedule", "rm", "nightly") == {"removed": "nightly"}
+
+
+def test_run_says_which_output_is_not_as_declared(replan, task_file):
+    count = {"id": "count", "run": "echo {} > $REPLAN_OUTPUT", "outputs": {"rows": "integer"}}
+    assert 'the output "rows" is missing' in replan("run", task_file(count, on_escalation="fail"), status=1).stdout

@@ -208,3 +208,16 @@ async def test_the_verified_part_has_a_bridge_only_once_its_node_has_passed(engi
     await eventually(engine.client.inbox)
     assert set(await engine.files({"id": run}, partial=True)) == {"a", "fix"}
     assert b"b/fix" in await engine.client.diff(run, partial=True)
+
+
+@pytest.mark.parametrize("private", [[], ["vault"]])
+async def test_the_log_says_which_output_is_not_as_declared_and_a_prompt_only_if_nothing_is_private(engine, private):
+    engine.model.script(GIVE_UP)
+    count = {"id": "count", "run": "echo counting; cat vault > $REPLAN_OUTPUT", "outputs": {"rows": "integer"}}
+    task = {"private": private, "nodes": [count], "repair": True, "budget": {"replans": 0}}
+    summary = await engine.run(task, {"vault": '{"rows": "hidden-content"}'})
+    why = """the output "rows" does not fit its schema: 'hidden-content' is not of type 'integer'."""
+    assert (await engine.client.logs(summary["id"], "count"))[0]["text"] == f"counting\n{why}\n"
+    [prompt] = engine.model.prompts
+    assert "not as declared" in prompt
+    assert "hidden-content" not in prompt if private else why in prompt
