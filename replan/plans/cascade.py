@@ -10,6 +10,7 @@ from replan.plans.run import Run, walk
 from replan.plans.task import ACCEPT, INVARIANTS
 
 _FEW = 16
+_UNSANDBOXED = ("exit", "file", "operator")
 
 
 def references(run: Run, id: str) -> Iterator[str]:
@@ -57,7 +58,7 @@ def is_quick(run: Run, id: str) -> bool:
     if node.kind in ("run", "generate") or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
         return False
     checks = [*node.requires, *node.ensures, *(run.task.invariants if id == ACCEPT else ())]
-    return all(check.run is None and (check.tool is None or tools[check.tool].quick) for check in checks)
+    return all(tools[check.tool].quick if check.tool else check.kind in _UNSANDBOXED for check in checks)
 
 
 def unlock(run: Run, candidates: Iterable[str]) -> None:
