@@ -22,6 +22,7 @@ from replan.plans.text import canonical, storable
 from replan.plans.validation import TOO_LARGE
 from replan.runtime import telemetry
 from replan.runtime.identity import user_name
+from replan.sandbox import folders
 from replan.storage import pins, workers
 from replan.storage.reading import NoSuchRun
 
@@ -55,7 +56,7 @@ def check_run_id(id: str) -> None:
 async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequence[Path] | None) -> Workspace:
     """Store a task's workspace. `roots` is None for a submitter who can read this machine's disk anyway."""
     from replan.sandbox import git
-    from replan.sandbox.snapshot import inside, snapshot
+    from replan.sandbox.snapshot import snapshot
 
     forbidden, settings = store.mask.forms, store.settings
     if isinstance(task.workspace, Git):
@@ -69,9 +70,9 @@ async def take_in(store: Store, task: Task, *, base: Path | None, roots: Sequenc
     folder = None
     if task.workspace is not None:
         if roots is None:
-            folder = ((base or Path.cwd()) / Path(task.workspace).expanduser()).resolve()
+            folder = folders.local(task.workspace, base)
         elif Path(task.workspace).is_absolute():
-            folder = inside(Path(task.workspace), roots)
+            folder = folders.inside(Path(task.workspace), roots)
         else:
             raise Refused("A task that is sent to a worker must name its workspace by an absolute path or a git URL.")
     tree = await snapshot(

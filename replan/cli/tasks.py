@@ -14,6 +14,7 @@ from replan.plans.errors import Refused
 from replan.plans.loading import json_schema
 from replan.plans.task import Task
 from replan.plans.values import bind_params
+from replan.sandbox import folders
 
 
 def _check_searches(task: Task) -> None:
@@ -34,7 +35,9 @@ def check(
 ) -> None:
     explained = None
     try:
-        valid, _ = read_task(task)
+        valid, base = read_task(task)
+        if isinstance(valid.workspace, str):
+            folders.require(folders.local(valid.workspace, base))
         if any(node.search for node in valid.nodes):
             _check_searches(valid)
         if param:

@@ -162,7 +162,7 @@ class Scheduling(Base):
         return task
 
     def _shared(self, path: Path) -> str:
-        from replan.sandbox.snapshot import inside
+        from replan.sandbox.folders import inside
 
         settings = self.store.settings
         try:

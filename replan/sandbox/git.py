@@ -15,7 +15,8 @@ from replan.plans.files import Tree
 from replan.plans.text import is_storable, printable, trim
 from replan.sandbox.delivery import git_changes, name_some, write_out
 from replan.sandbox.entries import Entry
-from replan.sandbox.snapshot import check_size, inside, snapshot
+from replan.sandbox.folders import inside
+from replan.sandbox.snapshot import check_size, snapshot
 from replan.sandbox.trees import Trees
 
 _SECONDS = 1800

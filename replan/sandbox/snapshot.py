@@ -10,6 +10,7 @@ from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox.content import holds
 from replan.sandbox.entries import Entry, split
+from replan.sandbox.folders import require
 from replan.sandbox.ignores import GIT, Include, Rule, is_ignored, rules_above, rules_in
 from replan.sandbox.known import KnownFiles, Stamp
 from replan.sandbox.trees import Trees
@@ -38,9 +39,8 @@ async def snapshot(
     tree = await trees.empty()
     if folder is None:
         return tree
+    require(folder)
     root = Path(os.path.realpath(folder))
-    if not os.path.isdir(root):
-        raise Refused(f"The workspace {str(folder)!r} is not a folder. Name one that exists.")
     known = KnownFiles(trees.cache if remember else None)
     try:
         stamps = await asyncio.to_thread(_survey, root, Include(include), skip, forbidden, known)
@@ -65,20 +65,6 @@ async def _store(trees: Trees, root: Path, stamps: Mapping[str, Stamp], known: K
         entries[path] = entry
         known.learn(stamps[path], entry)
     return entries
-
-
-def inside(folder: Path, roots: Sequence[Path]) -> Path:
-    """The real path of a folder that a remote submitter named, if the worker's settings allow it."""
-    if not roots:
-        raise Refused(
-            f"This worker takes no workspace from its own disk, so {str(folder)!r} is refused. "
-            "Submit with `replan run`, or set REPLAN_WORKSPACE_ROOTS for the worker."
-        )
-    if folder.is_absolute() and "\0" not in str(folder):
-        real = Path(os.path.realpath(folder))
-        if any(real.is_relative_to(os.path.realpath(root)) for root in roots):
-            return real
-    raise Refused(f"{str(folder)!r} is not inside REPLAN_WORKSPACE_ROOTS. Give the full path of a folder that is.")
 
 
 def check_size(workspace: str, files: int, size: int, last: str) -> None:

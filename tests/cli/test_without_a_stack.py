@@ -33,6 +33,11 @@ def test_check_needs_no_server(offline, task_file):
     assert 'Did you mean "total"?' in json.loads(refused.stdout)["problems"][0]
 
 
+def test_check_refuses_a_workspace_that_is_not_there(offline, task_file):
+    refused = offline("check", task_file({"id": "a", "run": "true"}, workspace="nowhere"), status=2)
+    assert "nowhere" in refused.stderr and "is not a folder" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("node", "options", "complaint"),
     [

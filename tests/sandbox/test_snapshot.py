@@ -9,7 +9,8 @@ from replan.plans.errors import Refused
 from replan.sandbox import snapshot as snapshots
 from replan.sandbox.apply import export
 from replan.sandbox.content import CHUNK
-from replan.sandbox.snapshot import inside, snapshot
+from replan.sandbox.folders import inside
+from replan.sandbox.snapshot import snapshot
 from tests.sandbox.folders import FOLDER, Link, git, make, random_files, read
 
 
