@@ -8,7 +8,7 @@ import msgspec
 
 from replan.audit.chain import Part
 from replan.plans.records import Json
-from replan.sandbox.listings import Page
+from replan.sandbox.listings import references
 from replan.storage import evidence
 from replan.storage.database import Database
 
@@ -16,7 +16,6 @@ _AT_ONCE = 1000
 _REMEMBERED = 200_000
 """Past this many, what was checked is forgotten, and checked again if it is named again."""
 
-_decode = msgspec.msgpack.Decoder(Page).decode
 _BLOBS = frozenset({"log", "action_log", "prompt", "reply", "stored", "text"})
 _HOLDERS = frozenset({"failure", "evidence", "setup"})
 _TREES = frozenset({"tree", "view"})
@@ -37,11 +36,9 @@ def _named(facts: Json) -> Iterator[tuple[str, bool]]:
 
 
 def _below(content: bytes) -> Iterator[tuple[str, bool]]:
-    page = _decode(content)
-    refs = page if isinstance(page, list) else [slot.below for slot in page.values()]
-    yield from ((ref.address, True) for ref in refs if ref)
-    if isinstance(page, dict):
-        yield from ((chunk, False) for slot in page.values() for chunk in slot.content)
+    pages, chunks = references(content)
+    yield from ((page, True) for page in pages)
+    yield from ((chunk, False) for chunk in chunks)
 
 
 class Content:

@@ -1,27 +1,19 @@
 """Pruning what is old."""
 
-import msgspec
-
 from replan.client.scheduling import Scheduling
 from replan.plans.errors import Refused
 from replan.plans.fields import MAX_DURATION
 from replan.plans.records import Json
-from replan.sandbox.listings import Page
+from replan.sandbox.listings import references
 from replan.storage import retention
-
-_decode = msgspec.msgpack.Decoder(Page).decode
 
 
 def _references(content: bytes) -> tuple[list[str], list[str]]:
     """What a blob refers to: blobs that may refer to more, and files' chunks, which never do."""
     try:
-        page = _decode(content)
+        return references(content)
     except (ValueError, RecursionError):  # no part of a tree, but a log, a reply or a stored task
         return retention.digests_in(content), []
-    if isinstance(page, list):
-        return [ref.address for ref in page if ref], []
-    slots = page.values()
-    return [slot.below.address for slot in slots if slot.below], [chunk for slot in slots for chunk in slot.content]
 
 
 class Retention(Scheduling):

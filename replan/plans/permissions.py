@@ -93,11 +93,6 @@ class Permissions:
             self._run.add(command)
         self._scripts, self._decoys = _Paths(self._run.scripts), _Paths(self._run.decoys)
 
-    def private(self, path: str) -> bool:
-        """Whether this path in a tree is kept from models and from their actions."""
-        top, _, rest = path.partition("/")
-        return top == WORKSPACE and bool(rest) and self._is_hidden(rest)
-
     def _is_hidden(self, path: str) -> bool:
         return self._is_private(path) or self._is_sealed(path)
 

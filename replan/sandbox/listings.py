@@ -74,6 +74,15 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Page).decode
 
 
+def references(content: bytes) -> tuple[list[str], list[str]]:
+    """The pages and the chunks of files that a stored page refers to. Raises msgspec's DecodeError if it is none."""
+    page = _decode(content)
+    if isinstance(page, list):
+        return [ref.address for ref in page if ref], []
+    slots = page.values()
+    return [slot.below.address for slot in slots if slot.below], [chunk for slot in slots for chunk in slot.content]
+
+
 def _hash(value: object) -> str:
     return hashlib.sha256(_encode(value)).hexdigest()
 

@@ -1,7 +1,7 @@
 """Views as content-addressed trees. A tree never changes, and shares all it can with the one it came from."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from replan.plans.errors import Refused
@@ -36,9 +36,6 @@ class Trees:
     async def missing(self, entries: Iterable[Entry]) -> set[str]:
         """Which of these files' chunks Postgres lacks. The others count as just stored, so pruning spares them."""
         return await self._content.missing(entries)
-
-    async def store_file(self, path: Path) -> Entry:
-        return (await self.store_files([path]))[0]
 
     async def store_bytes(self, data: bytes, mode: int = 0o644) -> Entry:
         return await self._content.store_bytes(data, mode)
@@ -166,26 +163,6 @@ class Trees:
             if all(f"{path}/{name}" in edits for name in held):
                 edits[path] = new
         return await self.edit(onto, edits)
-
-    async def without(self, tree: Tree, hidden: Callable[[str], bool]) -> Tree:
-        """The tree less each hidden path and all beneath it."""
-        gone = [path async for path, _, _ in self.differences(None, tree) if "/" in path and hidden(path)]
-        return await self.edit(tree, dict.fromkeys(gone))
-
-    async def reachable(self, trees: Iterable[Tree]) -> set[str]:
-        """Every blob that these trees need."""
-        seen = {tree.address for tree in trees}
-        ahead, chunks = list(seen), set[str]()
-        while ahead:
-            batch, ahead[-BATCH_COUNT:] = ahead[-BATCH_COUNT:], []
-            for page in await self._listings.pages(batch):
-                if isinstance(page, dict):
-                    chunks.update(digest for slot in page.values() for digest in slot.content)
-                refs = [slot.below for slot in page.values()] if isinstance(page, dict) else page
-                new = {ref.address for ref in refs if ref} - seen
-                seen |= new
-                ahead += new
-        return seen | chunks
 
     async def _root(self, tree: Tree) -> Ref:
         [page] = await self._listings.pages([tree.address])

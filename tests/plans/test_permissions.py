@@ -157,12 +157,6 @@ def test_private_files_are_never_written_or_linked_to(each):
     assert "writable" not in message
 
 
-def test_only_paths_in_the_workspace_are_private():
-    permissions = Permissions(Task(goal="g", private=["*.key", "!public.key"]), [])
-    paths = ["workspace/a/b.key", "workspace/public.key", "home/b.key", "workspace"]
-    assert [permissions.private(path) for path in paths] == [True, False, False, False]
-
-
 def test_a_refusal_is_short_and_storable_whatever_the_paths():
     message = judge(*(f"~\udcff\x1b{n}" for n in range(1000)))
     assert message.isprintable()

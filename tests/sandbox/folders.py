@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from replan.sandbox.listings import references
 from replan.sandbox.snapshot import snapshot
 
 FOLDER = object()
@@ -82,3 +83,13 @@ def commit_all(folder):
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "--allow-empty", "-m", "A commit")
     return git(folder, "rev-parse", "HEAD")
+
+
+async def reachable(blobs, trees):
+    """Every blob that these trees need."""
+    ahead, found = {tree.address for tree in trees}, set()
+    while ahead:
+        named = [references(content) for content in (await blobs.get(ahead)).values()]
+        found |= ahead | {chunk for _, chunks in named for chunk in chunks}
+        ahead = {page for pages, _ in named for page in pages} - found
+    return found

@@ -137,7 +137,7 @@ async def test_what_pip_installs_the_next_node_has(shell, tmp_path):
         wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("tiny-1.dist-info/entry_points.txt", "[console_scripts]\ntiny = tiny:main\n")
         wheel.writestr("tiny-1.dist-info/RECORD", "")
-    wheel = await shell.trees.store_file(tmp_path / "wheel")
+    [wheel] = await shell.trees.store_files([tmp_path / "wheel"])
     tree = await shell.trees.edit(shell.empty, {"workspace/tiny-1-py3-none-any.whl": wheel})
     tree = await shell.step("pip install --no-index *.whl; echo 'def test(): import tiny' > test_it.py", tree)
     assert await shell.say("tiny; PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest > /dev/null", tree) == "tiny\n"

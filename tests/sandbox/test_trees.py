@@ -8,6 +8,7 @@ from replan.plans.files import FOLDER
 from replan.sandbox import content, listings
 from replan.sandbox.entries import Entry
 from replan.sandbox.trees import Trees
+from tests.sandbox.folders import reachable
 
 DIRECTORY = Entry("folder", 0o755)
 
@@ -157,7 +158,7 @@ async def test_a_folder_made_again_does_not_get_its_old_files_back_in_a_join(tre
 
 async def test_a_delta_over_a_view_with_hidden_files_leaves_them_alone(trees, empty):
     full = await trees.edit(empty, {f"workspace/{name}": file(name) for name in ("d/key", "d/open", "e/open")})
-    seen = await trees.without(full, lambda path: path.endswith("key"))
+    seen = await trees.edit(full, {"workspace/d/key": None})
     assert await trees.lookup(seen, "workspace/d/key") is None
     edits = {"workspace/d": None, "workspace/e": None, "workspace/n": file("n", 7)}
     after = await listing(trees, await trees.rebase(seen, await trees.edit(seen, edits, by_model=True), full))
@@ -230,16 +231,16 @@ async def test_a_wide_join_keeps_every_parent_and_stores_only_the_result(trees, 
 async def test_files_already_stored_are_not_sent_again(blobs, tmp_path):
     (tmp_path / "a").write_bytes(os.urandom(200_000))
     counted = Counted(blobs)
-    first, second = [await Trees(counted, tmp_path).store_file(tmp_path / "a") for _ in range(2)]
+    first, second = [await Trees(counted, tmp_path).store_files([tmp_path / "a"]) for _ in range(2)]
     assert first == second
     assert counted.sent == 200_000
 
 
-async def test_reachable_is_exactly_what_reading_needs(trees, empty, blobs, tmp_path):
+async def test_the_references_of_pages_are_exactly_what_reading_needs(trees, empty, blobs, tmp_path):
     gone = await trees.store_bytes(b"gone")
     files = {f"workspace/d/{number}": await trees.store_bytes(b"%d" % number) for number in range(50)}
     tree = await trees.edit(await trees.edit(empty, {**files, "workspace/gone": gone}), {"workspace/gone": None})
-    kept = await blobs.get(await trees.reachable([tree]))
+    kept = await blobs.get(await reachable(blobs, [tree]))
     counted = Counted(blobs)
     cold = Trees(counted, tmp_path / "cold")
     for path in await listing(cold, tree):

@@ -13,6 +13,7 @@ from replan.sandbox.trees import Trees
 from replan.storage import pins, queries, retention
 from replan.storage.schema import metadata
 from tests.harness import eventually
+from tests.sandbox.folders import reachable
 from tests.storage.trails import assert_chained, sql
 
 DAY = 86400
@@ -130,7 +131,7 @@ async def test_exactly_what_a_kept_row_reaches_is_kept_whatever_its_field(engine
     await sql(store.database, "INSERT INTO commits VALUES ('run', 1, 1, :n)", n=named)
     await age(store.database)
     assert (await engines.client.prune(older_than=0))["blobs"] > 0
-    assert await digests(store.database) == await store.trees.reachable(kept) | logs
+    assert await digests(store.database) == await reachable(store.blobs, kept) | logs
 
 
 async def test_a_digest_counts_wherever_it_stands_in_a_row(engines):
