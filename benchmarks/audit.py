@@ -6,9 +6,7 @@ A real run of quick nodes makes the trail. Each verification is timed in a fresh
 import argparse
 import asyncio
 import json
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks import rig
@@ -16,24 +14,19 @@ from replan import Client
 from replan.plans.task import MAX_NODES
 
 
-def _peak_megabytes():
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) // 1024
+def _peak_mebibytes():
+    return rig.peak_bytes() >> 20
 
 
 async def _timed(settings, small, target):
     async with await Client.connect(settings, worker=False) as client:
         await client.audit_verify(small)  # imports and connections
-        before, began = _peak_megabytes(), time.perf_counter()
+        before, began = _peak_mebibytes(), time.perf_counter()
         report = await client.audit_verify(target)
         seconds = round(time.perf_counter() - began, 2)
     parts = {part["name"]: part["result"] for part in report["parts"]}
-    memory = {"peak_mb": _peak_megabytes(), "more_than_a_small_run_mb": _peak_megabytes() - before}
+    memory = {"peak_mb": _peak_mebibytes(), "more_than_a_small_run_mb": _peak_mebibytes() - before}
     return {"ok": report["ok"], "events": report["events"], "seconds": seconds, **memory, "parts": parts}
-
-
-def _verify(settings, small, target):
-    return asyncio.run(_timed(settings, small, target))
 
 
 def _task(events, files):
@@ -47,17 +40,14 @@ def _task(events, files):
 
 async def measure(servers, events, files):
     settings = servers.settings()
-    worker = await rig.WorkerProcess(settings, servers.bwrap, settings.home).ready()
-    try:
-        async with await Client.connect(settings, worker=False) as client:
-            small, run = [(await client.run(_task(size, files)))["id"] for size in (2, events)]
-            exported = Path((await client.audit_export(run, servers.folder / "trail.jsonl"))["file"])
-    finally:
-        worker.kill()
+    worker = await servers.worker(settings, settings.home).ready()
+    async with await Client.connect(settings, worker=False) as client:
+        small, run = [(await client.run(_task(size, files)))["id"] for size in (2, events)]
+        exported = Path((await client.audit_export(run, servers.folder / "trail.jsonl"))["file"])
+    worker.kill()
     figures = {"file_mb": round(exported.stat().st_size / 1e6, 1)}
     for name, target in {"stored": run, "exported": exported}.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            figures[name] = pool.submit(_verify, settings, small, target).result()
+        figures[name] = await rig.apart(_timed, settings, small, target)
     return figures
 
 

@@ -16,7 +16,7 @@ import time
 import httpx2
 import sqlalchemy as sa
 
-from benchmarks.rig import WorkerProcess, chain, servers
+from benchmarks.rig import chain, servers
 from replan import Client
 from replan.storage import schema
 from replan.web.server import serving
@@ -122,9 +122,7 @@ async def measure(rig, runs, nodes):
         console = multiprocessing.get_context("spawn").Process(target=serve, args=(settings, listener))
         console.start()
         rig.stack.callback(console.kill)
-        worker = WorkerProcess(settings, rig.bwrap, rig.folder / "worker")
-        rig.stack.callback(worker.kill)
-        await worker.ready()
+        await rig.worker(settings, rig.folder / "worker").ready()
         token = await client.add_token("benchmark", "operator")
         page = await logged_in(browser, url, token)
         measured = {"small_run": await one_run(client, page, 10), "large_run": await one_run(client, page, nodes)}

@@ -21,7 +21,7 @@ import httpx2
 from fastapi.routing import iter_route_contexts
 
 import replan
-from benchmarks.rig import chain
+from benchmarks.rig import accepted, chain
 from replan import Client
 from replan.runtime.messages import RUN_TASK
 from replan.runtime.settings import is_setting, load_settings
@@ -105,11 +105,6 @@ class Bench:
         """One round, in which each door sees what the one before it did."""
         for door, call in doors:
             await self.once(door, case, call)
-
-
-def accepted(summary):
-    if summary["status"] != "accepted":
-        raise RuntimeError(f"The run is {summary['status']}: {summary['reason'] or summary['escalations']}")
 
 
 async def starting(bench, case, task, file):

@@ -15,7 +15,6 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import sqlalchemy as sa
-import structlog
 import uvloop
 
 from benchmarks import rig
@@ -42,10 +41,7 @@ async def time_replan(client, workload, kind):
     task, verified = task_of(workload.steps, kind), []
 
     async def run():
-        summary = await client.run(task)
-        if summary["status"] != "accepted":
-            raise RuntimeError(f"A run is {summary['status']}: {summary['escalations']}")
-        verified.append(summary)
+        verified.append(rig.accepted(await client.run(task)))
 
     async def tally():
         if kind != "sandboxed":
@@ -93,8 +89,7 @@ async def measure_replan(servers, arguments):
         here = await time_workloads(client, "here", "quick", names)
         nodes = await client.store.database.value(sa.text("SELECT count(*) FROM nodes"))
         more["bytes_a_node"] = int((await client.store.database.value(_BYTES) - before) / nodes)
-    worker = rig.WorkerProcess(settings, servers.bwrap, servers.folder / "worker")
-    servers.stack.callback(worker.kill)
+    worker = servers.worker(settings, servers.folder / "worker")
     async with await Client.connect(settings, worker=False) as client:
         await worker.ready()
         apart = await time_workloads(client, "apart", "quick", names)
@@ -128,7 +123,7 @@ def main():
     parser.add_argument("--graphs", type=Path, help=real_graphs.__doc__)
     parser.add_argument("--scale", type=float, default=0.002, help="of the graphs' times")
     arguments, best = parser.parse_args(), {}
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
+    rig.log_only("warning")
     with rig.servers() as servers:
         for peer in ("langgraph", "dbos") if arguments.peers else ():
             for name, forms in time_peer(servers, arguments.peers, peer, arguments.workloads).items():

@@ -38,9 +38,7 @@ class Bench:
     async def accepted(self, task):
         """The summary, and the seconds from submission."""
         began = time.monotonic()
-        summary = await self.client.run(task)
-        if summary["status"] != "accepted":
-            raise RuntimeError(f"The run is {summary['status']}: {summary['escalations'][:3]}")
+        summary = rig.accepted(await self.client.run(task))
         return summary, round(time.monotonic() - began, 2)
 
 

@@ -7,16 +7,12 @@ sent and received, and says nothing of how often a model finds the fix. docs/rec
 import argparse
 import asyncio
 import json
-import tempfile
-from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from replan import Settings
+from benchmarks import rig
 from replan.models.weights import REPOSITORY
-from replan.stack.programs import Programs
-from replan.stack.stack import Stack
 from tests.harness import Engine
 
 FILES = {
@@ -144,18 +140,12 @@ async def main(sizes: list[int]) -> None:
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     print(f"Scripted model, real engine. Tokens by the tokenizer of {REPOSITORY}.")
     rows = {}
-    with tempfile.TemporaryDirectory(prefix="replan-bench-") as folder:
-        settings = Settings(home=Path(folder, "stack"), database_url=None, temporal_address=None)
-        stack, bwrap = Stack(settings), Programs(settings.cache).bwrap
-        try:
-            servers = stack.servers()
-            async with Engine.open(servers.database_url, servers.temporal_address, bwrap, Path(folder)) as engine:
-                await engine.start()
-                for size in sizes:
-                    rows[size] = await measure(engine, tokenizer, size)
-                    print("  ".join(f"{name}={value}" for name, value in rows[size].items()), flush=True)
-        finally:
-            stack.down()
+    with rig.servers() as servers:
+        async with Engine.open(servers.postgres.url, servers.temporal.address, servers.bwrap, servers.folder) as engine:
+            await engine.start()
+            for size in sizes:
+                rows[size] = await measure(engine, tokenizer, size)
+                print("  ".join(f"{name}={value}" for name, value in rows[size].items()), flush=True)
     figures = {f"saved_at_{size}": row["saved"] for size, row in rows.items()}
     figures |= {f"prompt_at_{size}": row["prompt"] for size, row in rows.items()}
     figures["verified_reruns"] = sum(row["verified_reruns"] for row in rows.values())
@@ -165,4 +155,5 @@ async def main(sizes: list[int]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[12, 100, 1000], help="nodes in the plan, 4 or more")
+    rig.log_only("warning")
     asyncio.run(main(parser.parse_args().sizes))

@@ -1,4 +1,4 @@
-"""Real servers and worker processes to kill."""
+"""Real servers, worker processes to kill, and what else the benchmarks share."""
 
 import asyncio
 import hashlib
@@ -6,9 +6,12 @@ import multiprocessing
 import os
 import signal
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
+
+import structlog
 
 from replan.runtime.settings import Settings
 from replan.stack.postgres import Postgres
@@ -93,6 +96,12 @@ class Servers:
             drain_seconds=0,
         ).model_copy(update={"model": "none"} | more)
 
+    def worker(self, settings, home):
+        """It is killed with the servers, if not before."""
+        worker = WorkerProcess(settings, self.bwrap, home)
+        self.stack.callback(worker.kill)
+        return worker
+
 
 @contextmanager
 def servers():
@@ -105,6 +114,34 @@ def chain(*nodes, **keys):
     for parent, node in pairwise(nodes):
         node["needs"] = [parent["id"]]
     return {"goal": "A chain", "nodes": list(nodes)} | keys
+
+
+def accepted(summary):
+    if summary["status"] != "accepted":
+        raise RuntimeError(f"The run is {summary['status']}: {summary['reason'] or summary['escalations'][:3]}")
+    return summary
+
+
+def log_only(level):
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(level))
+
+
+def peak_bytes(pid="self"):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def peak_megabytes(pid="self"):
+    return round(peak_bytes(pid) / 1e6)
+
+
+def _run(work, *arguments):
+    return asyncio.run(work(*arguments))
+
+
+async def apart(work, *arguments):
+    """Await a function in a new process, so that the peak of memory there is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return await asyncio.wrap_future(pool.submit(_run, work, *arguments))
 
 
 async def until(condition, seconds=300):

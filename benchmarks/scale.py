@@ -22,10 +22,8 @@ import sys
 import time
 from contextlib import contextmanager
 from itertools import combinations
-from pathlib import Path
 
 import psutil
-import structlog
 import uvloop
 import yaml
 
@@ -78,11 +76,6 @@ def _expect(what, found, wanted):
 
 def _count(summary, state):
     return sum(node["state"] == state for node in summary["nodes"])
-
-
-def _peak_megabytes(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return round(int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6)
 
 
 class Case:
@@ -142,20 +135,17 @@ class Case:
 async def measure(servers, model, shape, size, clock):
     """With a worker of its own, so that the peak of memory is this plan's."""
     settings = servers.settings(tools=["benchmarks.engine_tools"], model="scripted", model_url=model.url)
-    worker = rig.WorkerProcess(settings, servers.bwrap, settings.home)  # one home, so that the client trusts its key
-    try:
-        case = Case(settings, model, await worker.ready(), clock)
-        for nodes in (_WARM_UP, size):
-            gc.collect()
-            run = await case.run(case.validate(plan(shape, nodes), servers.folder))
-            gc.collect()
-            await case.look_and_mend(run)
-        memory = {"worker_mb": _peak_megabytes(worker.process.pid), "client_mb": _peak_megabytes("self")}
-    finally:
-        worker.kill()
-    return (
-        {"shape": shape, "nodes": size} | {step: round(case.seconds[step] / size * 1e6, 1) for step in STEPS} | memory
-    )
+    worker = await servers.worker(settings, settings.home).ready()  # one home, so that the client trusts its key
+    case = Case(settings, model, worker, clock)
+    for nodes in (_WARM_UP, size):
+        gc.collect()
+        run = await case.run(case.validate(plan(shape, nodes), servers.folder))
+        gc.collect()
+        await case.look_and_mend(run)
+    memory = {"worker_mb": rig.peak_megabytes(worker.process.pid), "client_mb": rig.peak_megabytes()}
+    worker.kill()
+    costs = {step: round(case.seconds[step] / size * 1e6, 1) for step in STEPS}
+    return {"shape": shape, "nodes": size} | costs | memory
 
 
 def worst_ratios(rows):
@@ -189,7 +179,7 @@ def main():
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["chain", "fan", "random"])
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu is the client's and the worker's")
     arguments = parser.parse_args()
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
+    rig.log_only("warning")
     with rig.servers() as servers, ScriptedModel() as model:
         rows = uvloop.run(measure_all(servers, model, arguments))
     most = max(row["worker_mb"] for row in rows)

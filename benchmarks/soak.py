@@ -7,14 +7,11 @@ import argparse
 import asyncio
 import collections
 import json
-import logging
 import random
 import sys
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
-
-import structlog
 
 from benchmarks import rig
 from benchmarks.outside import Counter, honest_answer
@@ -116,9 +113,7 @@ async def soak(runs, kills, seed):
         model = server.answer = Model(cases, counter)
         settings = servers.settings(model="scripted", model_url=server.url)
         async with Client(await Store.open(settings, patience=_STUCK_SECONDS)) as client:
-            workers = [rig.WorkerProcess(settings, servers.bwrap, servers.folder / name) for name in ("a", "b")]
-            for worker in workers:
-                stack.callback(worker.kill)
+            workers = [servers.worker(settings, servers.folder / name) for name in ("a", "b")]
             await asyncio.gather(*(worker.ready() for worker in workers))
             trial = Soak(servers, client, workers, counter, chance)
             await trial.drive(cases, kills)
@@ -139,7 +134,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("runs", 1000), ("kills", 50), ("seed", 1)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
+    rig.log_only("error")
     result = asyncio.run(soak(**vars(parser.parse_args())))
     print(json.dumps(result))
     sys.exit(any(result[name] for name in FAULTS))

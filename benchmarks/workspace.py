@@ -3,14 +3,11 @@
 import argparse
 import asyncio
 import json
-import multiprocessing
 import os
 import random
-import re
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -53,10 +50,6 @@ def _commit_all(folder):
         subprocess.run([*git, *words], check=True, env={"PATH": os.environ["PATH"]})
 
 
-def _peak_megabytes(pid):
-    return round(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6)
-
-
 async def _seconds(work):
     began = time.monotonic()
     await work
@@ -72,23 +65,15 @@ def _task(folder, nodes, command, ensures=(), **keys):
     return rig.chain(*steps, workspace=str(folder), repair=False, **keys)
 
 
-def _submit(settings, folder):
-    async def submit():
-        async with await Client.connect(settings, worker=False) as client:
-            await client.temporal()
-            idle, began = _peak_megabytes("self"), time.monotonic()
-            run = await client.submit(_task(folder, 1, "true"))
-            seconds = round(time.monotonic() - began, 2)
-            await client.cancel(run)
-            return {"s": seconds, "client_idle_mb": idle, "client_peak_mb": _peak_megabytes("self")}
-
-    return asyncio.run(submit())
-
-
-async def _submit_apart(settings, folder):
-    """From a new process, as the command line does, so that its memory is the submission's alone."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return await asyncio.wrap_future(pool.submit(_submit, settings, folder))
+async def _submit(settings, folder):
+    """For a new process, as the command line has, so that its memory is the submission's alone."""
+    async with await Client.connect(settings, worker=False) as client:
+        await client.temporal()
+        idle, began = rig.peak_megabytes(), time.monotonic()
+        run = await client.submit(_task(folder, 1, "true"))
+        seconds = round(time.monotonic() - began, 2)
+        await client.cancel(run)
+        return {"s": seconds, "client_idle_mb": idle, "client_peak_mb": rig.peak_megabytes()}
 
 
 @asynccontextmanager
@@ -132,9 +117,7 @@ class Bench:
         """The run's id, and the times of its submission's end and then of each node's."""
         run = await self.client.submit(task)
         submitted = time.time()
-        summary = await self.client.run(task, id=run)
-        if summary["status"] != "accepted":
-            raise RuntimeError(f"The run is {summary['status']}: {summary['escalations'][:3]}")
+        summary = rig.accepted(await self.client.run(task, id=run))
         return run, [submitted, *(node["ended_at"] for node in summary["nodes"] if node["id"] != "accept")]
 
     async def first_node(self, folder):
@@ -148,10 +131,10 @@ class Bench:
         return sum(path.stat().st_size for path in paths[:_CHANGED])
 
     async def submissions(self, folder, paths):
-        self.note("first_submission", await _submit_apart(self.client.store.settings, folder))
+        self.note("first_submission", await rig.apart(_submit, self.client.store.settings, folder))
         changed = self.change(paths)
         async with _metered(self.client, folder.with_name("relay")) as (settings, sent):
-            figures = await _submit_apart(settings, folder)
+            figures = await rig.apart(_submit, settings, folder)
         self.note("second_submission", figures | {"changed_bytes": changed, "bytes_to_postgres": sum(sent)})
 
     async def nodes(self, folder):
@@ -213,9 +196,7 @@ async def measure(options):
             bench = Bench(client, options)
             bench.note("workspace", {"files": options.files, "megabytes": options.megabytes})
             await bench.submissions(large, paths[large])
-            worker = rig.WorkerProcess(settings, servers.bwrap, servers.folder / "worker")
-            servers.stack.callback(worker.kill)
-            await worker.ready()
+            worker = await servers.worker(settings, servers.folder / "worker").ready()
             cold = await bench.first_node(large)
             bench.change(paths[large])
             bench.note("first_node_s", {"cold_worker": cold, "after_a_change": await bench.first_node(large)})
@@ -225,7 +206,7 @@ async def measure(options):
             bench.note("chain", await bench.chain(large))
             for folder in paths:
                 bench.note(f"{folder.name}_delivery_s", await bench.delivery(folder, paths[folder]))
-            bench.note("worker_peak_mb", _peak_megabytes(worker.process.pid))
+            bench.note("worker_peak_mb", rig.peak_megabytes(worker.process.pid))
             return bench.results
 
 
