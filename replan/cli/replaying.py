@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from replan.cli import following, words
 from replan.cli.connection import connected
-from replan.cli.options import AsJson, Detach, NewId, Params, RunId, params_of
+from replan.cli.options import AsJson, Detach, NewId, Params, RunId, Why, params_of
 from replan.cli.output import say, write_bytes, write_json
 from replan.client.tasks import read_task
 
@@ -21,11 +21,12 @@ async def fork(
     detach: Detach = False,
     id: NewId = None,
     param: Params = None,
+    why: Why = None,
     json: AsJson = False,
 ) -> int:
     params, edited = params_of(param), read_task(task) if task else None
     async with connected("steer") as client:
-        id = await client.fork(run, node=node, task=edited, params=params, id=id, text=True)
+        id = await client.fork(run, node=node, task=edited, params=params, id=id, why=why, text=True)
         return await following.attend(client, id, detach=detach, as_json=json)
 
 

@@ -112,7 +112,10 @@ def test_the_demo_shows_the_repair_and_its_run_can_be_forked_and_replayed(replan
     assert all(part in done.stdout for part in ("| usage: summarize.py", "is called --by.", mended, "price unknown"))
 
     id = re.search(r"replan diff (\w+)", done.stdout).group(1)
-    recipe, fork = replan.start("recipe", id, "--verify"), replan.start("fork", id, "--node", "archive", "--json")
+    recipe, fork = (
+        replan.start("recipe", id, "--verify"),
+        replan.start("fork", id, "--node", "archive", "--why=x", "--json"),
+    )
     assert mended in replan.finish(recipe).stdout
     assert [node for node, count in attempts(json.loads(replan.finish(fork).stdout)).items() if count] == ["archive"]
 
