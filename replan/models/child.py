@@ -47,6 +47,7 @@ def main() -> None:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the worker, which then stops this process
     os.nice(_NICENESS)  # so that the worker's heartbeats go out on time
+    os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "0")  # spinning gains nothing, and loses on busy cores
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the libraries log to stdout
 
