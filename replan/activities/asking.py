@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from replan.activities.context import Outcome, Step
 from replan.activities.credentials import masked, workspace_mask
+from replan.models.excerpts import missing_folder, named_files
 from replan.models.gateway import Gateway, Request, Usage
-from replan.models.prompts import named_files, request_for
+from replan.models.prompts import request_for
 from replan.plans import dialogue
 from replan.plans.brief import Brief
 from replan.plans.files import WORKSPACE
@@ -42,16 +43,18 @@ async def request_about(step: Step, brief: Brief) -> Request:
     work, store = step.work, step.bench.store
     assert work.record.view
     view = await step.seen_by("model", work.record.view)
-    paths = [path async for path, entry in store.trees.walk(view) if entry.kind != "folder"]
-    files = [storable(path.removeprefix(f"{WORKSPACE}/")) for path in paths]
+    kinds = {storable(path.removeprefix(f"{WORKSPACE}/")): entry.kind async for path, entry in store.trees.walk(view)}
+    files = [path for path, kind in kinds.items() if kind != "folder"]
     excerpts, mask = {}, await workspace_mask(step, work.record.view)
     for name in await asyncio.to_thread(named_files, brief, files):
         content = await store.trees.read(view, f"{WORKSPACE}/{name}", _EXCERPT_BYTES)
         if content is not None and b"\0" not in content:
             excerpts[name] = mask.bytes(store.mask.bytes(content)).decode(errors="replace")
     tools = {name: work.setup.tools[name].parameters for name in work.task.allow.tools}
-    most = store.settings.model_max_tokens
-    request = await asyncio.to_thread(request_for, brief, files=files, excerpts=excerpts, tools=tools, max_tokens=most)
+    most, missing = store.settings.model_max_tokens, missing_folder(brief, kinds)
+    request = await asyncio.to_thread(
+        request_for, brief, files=files, excerpts=excerpts, tools=tools, missing=missing, max_tokens=most
+    )
     return masked(request, mask)
 
 

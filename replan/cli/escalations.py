@@ -28,6 +28,8 @@ def _answers(escalation: Json) -> list[Line]:
         example, does = _DECISIONS[decision]
         if decision == "grant" and escalation["node"] is None:
             example, does = ("time=10m",), "give the run more time"
+        if decision == "hint" and escalation["reason"] == "budget":
+            does = "tell the model something, before you grant"
         offered.append((words.command("resolve", escalation["id"], decision, *example), does))
     return words.commands(offered, "    ")
 

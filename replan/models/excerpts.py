@@ -2,10 +2,12 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from replan.plans.brief import Brief
+from replan.plans.files import WORKSPACE
+from replan.sandbox.entries import MOUNT
 
 MAX_NAMED = 4
 MAX_LISTED = 40
@@ -16,6 +18,7 @@ _QUOTED = re.compile(r"""(?=['"]([^'"\n]{1,200})['"])""")
 _WORD = re.compile(r"[a-z0-9]{3,}")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".log")
 _BUILD_FILES = ("Makefile", "CMakeLists.txt", "meson.build", "pyproject.toml", "package.json", "Cargo.toml")
+_ABSENT = re.compile("no such file or directory|directory nonexistent|non-existent directory", re.IGNORECASE)
 _OPTION = re.compile(r"(?<!\S)-[A-Z]")  # as in -Iinclude and -Llib
 _BINARY = (".o", ".a", ".so", ".pyc", ".gz", ".zip", ".tar", ".png", ".jpg", ".pdf", ".db", ".sqlite", ".parquet")
 
@@ -45,6 +48,16 @@ def named_files(brief: Brief, files: Sequence[str]) -> list[str]:
     # A build tool seldom names its configuration when it fails, and the author has said that this may be at fault.
     suspects = [name for name in _BUILD_FILES if name in brief.writable and name in files]
     return list(found | dict.fromkeys([*samples.values(), *suspects]))[:MAX_NAMED]
+
+
+def missing_folder(brief: Brief, folders: Container[str]) -> str | None:
+    """The folder of a path that the failure did not find, if that is what is missing. Errors seldom say so."""
+    lines = [line for tried in brief.tried[-1:] for line in tried.output[-4000:].split("\n") if _ABSENT.search(line)]
+    for name in _names(lines[-1]) if lines else ():
+        folder = name.removeprefix(f"{MOUNT}/{WORKSPACE}/").rpartition("/")[0]
+        if _PATH.fullmatch(folder) and folder[0] not in "/." and len(folder) <= _MAX_PATH and folder not in folders:
+            return folder
+    return None
 
 
 def _meant(name: str, paths: list[str]) -> str:

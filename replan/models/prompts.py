@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from replan.models.calls import Request
-from replan.models.excerpts import MAX_NAMED, excerpt, listing, named_files
+from replan.models.excerpts import MAX_NAMED, excerpt, listing
 from replan.models.fences import fenced
 from replan.models.schemas import MAX_OFFERED, on_offer, owed, reply_schema
 from replan.plans.brief import Brief
@@ -15,8 +15,6 @@ from replan.plans.checks import Check
 from replan.plans.nodes import Node
 from replan.plans.task import ACCEPT
 from replan.plans.text import printable, trim
-
-__all__ = ["named_files", "request_for"]
 
 RETRY_TEMPERATURE = 0.7
 """After a refusal. A small model that always takes its likeliest word says the same thing again."""
@@ -61,15 +59,21 @@ def request_for(
     files: Sequence[str],
     excerpts: Mapping[str, str],
     tools: Mapping[str, dict[str, Any]] = MappingProxyType({}),
+    missing: str | None = None,
     max_tokens: int,
 ) -> Request:
-    """`files` lists the view, `excerpts` holds the start of each of `named_files`, and `tools` their schemas."""
+    """`files` lists the view, `excerpts` holds the start of each of `named_files`, and `tools` their schemas.
+
+    `missing` is the `missing_folder`.
+    """
     offered = {name: tools.get(name, {}) for name in brief.allow.tools[:MAX_OFFERED]}
     # The failure comes last, as a small model attends most to what it has just read.
     parts = [*_means(brief, offered), *_workspace(brief, files, excerpts), *_situation(brief), *_history(brief)]
+    if missing:
+        parts.append(f"There is no folder {missing}.")
     return Request(
         system="\n".join(_instructions(brief)),
-        user=printable("\n".join([*parts, _question(brief)])),
+        user=printable("\n".join([*parts, _question(brief, missing)])),
         schema=reply_schema(brief, list(offered)),
         max_tokens=max_tokens,
         temperature=RETRY_TEMPERATURE if brief.refusals else None,
@@ -175,7 +179,9 @@ def _history(brief: Brief) -> Iterator[str]:
         yield f"Your last reply was refused: {_line(refusal, 600)}"
 
 
-def _question(brief: Brief) -> str:
+def _question(brief: Brief, missing: str | None) -> str:
+    if missing and brief.want == "repair":
+        return f"If the action writes in it, put `mkdir -p {missing} &&` first. Give the whole action."
     is_goal_in_a_plan = brief.want == "plan" and brief.node.id != ACCEPT and any(each.output for each in brief.tried)
     if brief.allow.network and (brief.want == "bridge" or is_goal_in_a_plan):
         edit = " Mend a wrong line in a file with sed -i." if brief.writable else ""

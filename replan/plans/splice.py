@@ -83,12 +83,11 @@ def _replaced(run: Run, failed: str, names: Iterable[str]) -> tuple[list[str], b
     return removed, emptied
 
 
-def _named_apart(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> list[Node]:
-    """Number an id that a bridge to another node has taken. The model was not told of it, so it is no mistake."""
+def _named_apart(run: Run, nodes: list[Node], removed: list[str]) -> list[Node]:
+    """Number an id that an earlier bridge has taken. A refusal would cost a call, and a small model repeats itself."""
     used, names = {node.id for node in nodes}, dict[str, str]()
     for node in nodes:
-        owner = run.definitions[node.id].serves if node.id in run.nodes and node.id not in removed else None
-        if owner and owner != (run.definitions[failed].serves or failed):
+        if node.id in run.nodes and node.id not in removed and run.definitions[node.id].serves:
             free = (name for n in count(2) if (name := f"{node.id}-{n}") not in used and name not in run.nodes)
             names[node.id] = next(free)
             used.add(names[node.id])
@@ -175,7 +174,7 @@ def _relying(run: Run, failed: str, removed: list[str]) -> list[str]:
 
 def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
     removed, emptied = _replaced(run, failed, bridge.replaces)
-    placed = _placed(run, failed, _named_apart(run, failed, bridge.nodes, removed), removed)
+    placed = _placed(run, failed, _named_apart(run, bridge.nodes, removed), removed)
     needed = {need for node in placed.values() for need in node.needs}
     last = [id for id in placed if id not in needed]
 

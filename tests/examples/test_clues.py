@@ -42,3 +42,13 @@ async def test_the_repair_of_a_bridges_node_is_told_what_the_node_is_for(engine)
 def test_a_long_build_file_is_shown_around_what_the_error_quotes():
     text = "# filler\n" * 200 + 'packages = ["pakage"]\n' + "# filler\n" * 200
     assert "pakage" in excerpt("pyproject.toml", text, "error: package directory 'pakage' does not exist", 300)
+
+
+async def test_a_path_that_is_not_found_is_blamed_on_its_folder_only_if_that_is_missing(engine):
+    make = {"id": "make", "run": "mkdir empty"}
+    for command, told in (("date > out/a", True), ("cat empty/a", False), ("cat /nowhere/a", False)):
+        node = {"id": "a", "needs": "make", "run": command, "repair": True}
+        before = len(engine.model.prompts)
+        await engine.run({"nodes": [make, node]})
+        assert ("There is no folder" in engine.model.prompts[before]) == told
+    assert "mkdir -p out &&" in engine.model.prompts[0]

@@ -4,8 +4,8 @@ import random
 import pytest
 from jsonschema import Draft202012Validator
 
-from replan.models.excerpts import excerpt
-from replan.models.prompts import named_files, request_for
+from replan.models.excerpts import excerpt, named_files
+from replan.models.prompts import request_for
 from replan.models.schemas import strict_form
 from replan.plans.brief import Probed, Tried
 from replan.plans.nodes import Node

@@ -128,6 +128,15 @@ def test_a_splice_elsewhere_does_not_excuse_a_bad_bridge():
     assert "cycle" in plan.answers(slow, nodes=[node("y", "y")])
 
 
+def test_a_second_bridge_to_a_node_may_choose_the_id_of_the_first():
+    plan = Driver(node("a"))
+    for number, id in enumerate(("x", "x-2")):
+        plan.fails("a")
+        assert plan.replies("a", nodes=[node("x", run=f"mend {number}")]) is None
+        plan.passes(id, writes={f"workspace/{id}": "1"})
+    assert plan.needs("x-2") == {"x"}
+
+
 def test_bridges_in_two_branches_may_choose_the_same_ids():
     plan = Driver(node("a"), node("b"))
     for id in "ab":
