@@ -19,6 +19,7 @@ _CONFIGURATION = [
     # Listings then lag by up to a second, and a short workflow is written to them once instead of three times.
     "history.visibilityProcessorMaxPollRPS=1",
     "history.visibilityTaskBatchSize=2000",
+    "history.visibilityProcessorSchedulerWorkerCount=1",  # so that live runs do not queue behind them for SQLite
     "system.enableActivityEagerExecution=true",
 ]
 
