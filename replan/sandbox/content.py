@@ -14,19 +14,18 @@ from typing import BinaryIO
 
 from replan.plans.errors import Refused
 from replan.sandbox.entries import Entry
-from replan.storage.blobs import Blobs
+from replan.storage.blobs import SMALL, Blobs
 
 CHUNK = 4_000_000
 BATCH_BYTES, BATCH_COUNT = 2 * CHUNK, 1000
 CACHE_BYTES = 2 << 30
-_SMALL = 64_000  # below this, asking what is missing costs more than sending it
 _BLOCK = 4096
 
 Piece = Entry | tuple[str, bytes]
 
 
 async def send(blobs: Blobs, batch: Mapping[str, bytes]) -> None:
-    if sum(map(len, batch.values())) > _SMALL:
+    if sum(map(len, batch.values())) > SMALL:
         batch = {digest: batch[digest] for digest in await blobs.missing(list(batch))}
     await blobs.put(batch)
 
@@ -104,7 +103,11 @@ class Content:
         return await self._store(_pieces(paths))
 
     async def store_bytes(self, data: bytes, mode: int) -> Entry:
-        return (await self._store(_cut(io.BytesIO(data), mode, time.time_ns())))[0]
+        pieces, entries = _cut(io.BytesIO(data), mode, time.time_ns()), list[Entry]()
+        if len(data) > SMALL:
+            return (await self._store(pieces))[0]
+        await self._blobs.put(_next_batch(pieces, entries)[0])  # hashing it costs less than a thread would
+        return entries[0]
 
     async def _store(self, pieces: Iterator[Piece]) -> list[Entry]:
         entries: list[Entry] = []

@@ -14,6 +14,7 @@ from replan.storage.blobs import Blobs
 
 Difference = tuple[str, Entry | None, Entry | None]
 _MAX_LINKS = 40
+_ROOTS = 4096  # remembered, as one node asks for its view's several times
 
 
 def _tree(root: Ref | None) -> Tree:
@@ -27,6 +28,7 @@ class Trees:
     def __init__(self, blobs: Blobs, cache: Path) -> None:
         self.cache = cache
         self._listings = Listings(blobs)
+        self._roots: dict[str, Ref] = {}
         self._content = Content(blobs, cache)
 
     async def store_files(self, paths: Iterable[Path]) -> list[Entry]:
@@ -165,9 +167,13 @@ class Trees:
         return await self.edit(onto, edits)
 
     async def _root(self, tree: Tree) -> Ref:
-        [page] = await self._listings.pages([tree.address])
-        assert isinstance(page, dict), "the top folders fit in one page"
-        return describe(tree.address, page)
+        if tree.address not in self._roots:
+            [page] = await self._listings.pages([tree.address])
+            assert isinstance(page, dict), "the top folders fit in one page"
+            if len(self._roots) >= _ROOTS:
+                self._roots.clear()
+            self._roots[tree.address] = describe(tree.address, page)
+        return self._roots[tree.address]
 
     async def _slot(self, tree: Tree, path: str) -> Slot:
         slot = Slot("folder", below=await self._root(tree))

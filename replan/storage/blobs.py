@@ -1,5 +1,6 @@
 """Content, stored once under its SHA-256."""
 
+import asyncio
 import hashlib
 from collections.abc import Collection, Mapping
 from datetime import timedelta
@@ -13,6 +14,7 @@ from replan.storage.schema import blobs
 
 FRESH = timedelta(hours=1)
 """A blob that a writer has just stored, or found stored, was marked as used within this time. Retention spares it."""
+SMALL = 64_000  # bytes. Below this, asking what is missing costs more than sending it.
 
 _digests = sa.bindparam("digests", type_=ARRAY(sa.Text))
 _asked = blobs.c.digest == sa.any_(_digests)
@@ -31,6 +33,8 @@ _PUT = Direct(
 class Blobs:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._gathered: dict[str, bytes] = {}
+        self._putting: asyncio.Task[None] | None = None
 
     async def missing(self, digests: Collection[str]) -> set[str]:
         if not digests:
@@ -38,9 +42,21 @@ class Blobs:
         return set(digests) - {digest for (digest,) in await self._database.rows(_PRESENT, digests=list(digests))}
 
     async def put(self, contents: Mapping[str, bytes]) -> None:
-        if contents:
-            digests = sorted(contents)  # one order for all writers, so that they cannot deadlock
-            await self._database.rows(_PUT, digests=digests, contents=[contents[digest] for digest in digests])
+        """Small ones that are put in one turn of the event loop, as by a lane's nodes, share a statement."""
+        if sum(map(len, contents.values())) > SMALL:
+            await self._put(contents)
+        elif contents:
+            self._gathered.update(contents)
+            self._putting = self._putting or asyncio.create_task(self._put_gathered())
+            await asyncio.shield(self._putting)
+
+    async def _put_gathered(self) -> None:
+        contents, self._gathered, self._putting = self._gathered, {}, None
+        await self._put(contents)
+
+    async def _put(self, contents: Mapping[str, bytes]) -> None:
+        digests = sorted(contents)  # one order for all writers, so that they cannot deadlock
+        await self._database.rows(_PUT, digests=digests, contents=[contents[digest] for digest in digests])
 
     async def get(self, digests: Collection[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = dict(await self._database.rows(_GET, digests=list(digests)))
