@@ -12,9 +12,13 @@ import os
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from itertools import product
 from pathlib import Path
+from statistics import median
 
+import psutil
 import sqlalchemy as sa
+import structlog
 import uvloop
 
 from benchmarks import rig
@@ -22,6 +26,7 @@ from benchmarks.peers.on_temporal import empty_workflows
 from benchmarks.workloads import WORKLOADS, Step, Workload, critical_path, median_seconds
 from replan import Client, Node, Task
 
+PEERS = ("langgraph", "dbos")
 _QUIET = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false", "DO_NOT_TRACK": "1"}
 _TALLY = Task(goal="Count", nodes=[Node(id="tally", tool="tally", outputs={"counts": {"type": "object"}})])
 _BYTES = sa.text("SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables")
@@ -54,12 +59,19 @@ async def time_replan(client, workload, kind):
     return await median_seconds(workload, run, tally)
 
 
-def time_peer(servers, python, peer, names):
-    psql = [servers.programs.postgres.with_name("psql"), "-Xq", servers.postgres.url]
-    subprocess.run([*psql, "-c", f"CREATE DATABASE {peer}"], check=True)
-    command = [python, "-m", f"benchmarks.peers.on_{peer}", servers.postgres.url_of(peer), *names]
-    printed = subprocess.run(command, env=os.environ | _QUIET, stdout=subprocess.PIPE, check=True).stdout
-    return json.loads(printed.splitlines()[-1])
+async def time_peer(servers, python, peer, name):
+    command = [python, "-m", f"benchmarks.peers.on_{peer}", servers.postgres.url_of(peer), name]
+    done = await asyncio.to_thread(subprocess.run, command, env=os.environ | _QUIET, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])[name]
+
+
+async def quiet():
+    """Temporal closes and lists workflows after their runs have ended, and that must not slow whoever comes next."""
+    calm = 0
+    for _ in range(100):
+        calm = calm + 1 if await asyncio.to_thread(psutil.cpu_percent, 0.3) < 15 else 0
+        if calm == 4:
+            return
 
 
 def real_graphs(path, scale):
@@ -72,43 +84,62 @@ def real_graphs(path, scale):
         yield graph["name"], Workload(steps, repeats=1)
 
 
-async def time_workloads(client, form, kind, names):
+async def one_round(servers, clients, peers, name):
+    """One workload on every system, close together in time, as a machine's speed drifts."""
     seconds = {}
-    for name in names:
-        workload = WORKLOADS[name] if kind == "quick" else WORKLOADS[name]._replace(repeats=3)
-        seconds[name] = await time_replan(client, workload, kind)
-        say(f"replan, {kind} nodes, worker {form}", name, seconds[name])
-        await asyncio.sleep(2)  # workflows close after their runs have ended, and must not slow what follows
+    for peer in PEERS if peers else ():
+        seconds |= {f"{peer}, {form}": each for form, each in (await time_peer(servers, peers, peer, name)).items()}
+    for form, client in clients.items():
+        seconds[f"replan, worker {form}"] = await time_replan(client, WORKLOADS[name], "quick")
+        await quiet()
+    if "small" in name:
+        seconds["temporal, empty workflows"] = await empty_workflows(servers.temporal.address, WORKLOADS[name])
+        await quiet()
     return seconds
 
 
-async def measure_replan(servers, arguments):
-    settings, names, more = servers.settings(tools=["benchmarks.engine_tools"]), arguments.workloads, {}
-    async with await Client.connect(settings, worker="here") as client:
-        before = await client.store.database.value(_BYTES)
-        here = await time_workloads(client, "here", "quick", names)
-        nodes = await client.store.database.value(sa.text("SELECT count(*) FROM nodes"))
-        more["bytes_a_node"] = int((await client.store.database.value(_BYTES) - before) / nodes)
-    worker = servers.worker(settings, servers.folder / "worker")
-    async with await Client.connect(settings, worker=False) as client:
-        await worker.ready()
-        apart = await time_workloads(client, "apart", "quick", names)
-        for kind in arguments.kinds:
-            await time_workloads(client, "apart", kind, names)
-        for name, workload in real_graphs(arguments.graphs, arguments.scale) if arguments.graphs else ():
-            seconds = await time_replan(client, workload, "quick")
-            say(f"replan, {len(workload.steps)} quick nodes, worker apart", name, seconds)
-            more.setdefault("graphs", {})[name] = round(seconds / critical_path(workload.steps), 2)
-    for name in {"small_plans", "one_small_plan"}.intersection(names):
-        say("temporal, empty workflows", name, await empty_workflows(servers.temporal.address, WORKLOADS[name]))
-    return here, apart, more
-
-
-def ratios(best, ours):
-    found = {name: round(best[name] / seconds, 2) for name, seconds in ours.items() if name in best}
-    if "uneven" in ours:
-        found["makespan_over_critical_path"] = round(ours["uneven"] / critical_path(WORKLOADS["uneven"].steps), 3)
+def ratios(rounds, form):
+    """The median, over the rounds, of each round's own ratio to its better peer."""
+    found, ours = {}, f"replan, worker {form}"
+    for name, measured in rounds.items():
+        if peers := [system for system in measured[0] if system.startswith(PEERS)]:
+            found[name] = round(median(min(each[peer] for peer in peers) / each[ours] for each in measured), 2)
+    if "uneven" in rounds:
+        makespan = median(each[ours] for each in rounds["uneven"])
+        found["makespan_over_critical_path"] = round(makespan / critical_path(WORKLOADS["uneven"].steps), 3)
     return found
+
+
+async def compare(servers, clients, arguments):
+    rounds, database = {}, clients["here"].store.database
+    before = await database.value(_BYTES)
+    for name in arguments.workloads:
+        rounds[name] = [await one_round(servers, clients, arguments.peers, name) for _ in range(arguments.rounds)]
+        for system in rounds[name][0]:
+            say(system, name, median(each[system] for each in rounds[name]))
+    stored = (await database.value(_BYTES) - before) / await database.value(sa.text("SELECT count(*) FROM nodes"))
+    return ratios(rounds, "here") | {"apart": ratios(rounds, "apart"), "bytes_a_node": int(stored)}
+
+
+async def measure(servers, arguments):
+    settings = servers.settings(tools=["benchmarks.engine_tools"])
+    worker = servers.worker(settings, servers.folder / "worker")
+    async with (
+        await Client.connect(settings, worker=False) as apart,
+        await Client.connect(settings.model_copy(update={"task_queue": "here"}), worker="here") as here,
+    ):
+        await worker.ready()
+        for peer in PEERS:
+            await apart.store.database.rows(sa.text(f"CREATE DATABASE {peer}"))
+        results = await compare(servers, {"here": here, "apart": apart}, arguments)
+        for kind, name in product(arguments.kinds, arguments.workloads):
+            say(f"replan, {kind} nodes", name, await time_replan(apart, WORKLOADS[name]._replace(repeats=3), kind))
+            await quiet()
+        for name, workload in real_graphs(arguments.graphs, arguments.scale) if arguments.graphs else ():
+            seconds = await time_replan(apart, workload, "quick")
+            say(f"replan, {len(workload.steps)} nodes", name, seconds)
+            results.setdefault("graphs", {})[name] = round(seconds / critical_path(workload.steps), 2)
+    return results
 
 
 def say(system, workload, seconds):
@@ -119,19 +150,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", help="a Python that has benchmarks/peers/requirements.txt installed")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kinds", nargs="+", choices=["ordinary", "sandboxed"], default=[], help="of more nodes")
     parser.add_argument("--graphs", type=Path, help=real_graphs.__doc__)
-    parser.add_argument("--scale", type=float, default=0.002, help="of the graphs' times")
-    arguments, best = parser.parse_args(), {}
-    rig.log_only("warning")
+    parser.add_argument("--scale", type=float, default=0.0005, help="of the graphs' times")
+    arguments = parser.parse_args()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     with rig.servers() as servers:
-        for peer in ("langgraph", "dbos") if arguments.peers else ():
-            for name, forms in time_peer(servers, arguments.peers, peer, arguments.workloads).items():
-                for form, seconds in forms.items():
-                    say(f"{peer}, {form}", name, seconds)
-                    best[name] = min(seconds, best.get(name, seconds))
-        here, apart, more = uvloop.run(measure_replan(servers, arguments))
-    print(json.dumps(ratios(best, here) | {"apart": ratios(best, apart)} | more))
+        print(json.dumps(uvloop.run(measure(servers, arguments))))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ class Step(NamedTuple):
 class Workload(NamedTuple):
     steps: list
     copies: int = 1  # runs at once
-    repeats: int = 11
+    repeats: int = 7
 
 
 def _uneven():
@@ -30,9 +30,9 @@ def _uneven():
 _TWELVE = [Step(), *[Step((0,))] * 5, *(Step((n,)) for n in range(1, 6)), Step(tuple(range(6, 11)))]
 WORKLOADS = {
     "chain": Workload([Step((n - 1,) if n else ()) for n in range(200)]),
-    "fan_out": Workload([Step(), *[Step((0,))] * 1000, Step(tuple(range(1, 1001)))], repeats=7),
-    "small_plans": Workload(_TWELVE, copies=100, repeats=7),
-    "uneven": Workload(_uneven(), repeats=3),
+    "fan_out": Workload([Step(), *[Step((0,))] * 1000, Step(tuple(range(1, 1001)))], repeats=5),
+    "small_plans": Workload(_TWELVE, copies=100, repeats=5),
+    "uneven": Workload(_uneven(), repeats=1),
     "one_small_plan": Workload(_TWELVE, repeats=21),
 }
 

@@ -31,7 +31,8 @@ class Store:
         blobs = Blobs(database)
         trees = Trees(blobs, settings.home / "content")
         telemetry.start()
-        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database), Resting(database))
+        resting = Resting(database)
+        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database, resting.ended), resting)
 
     async def close(self) -> None:
         await self.resting.close()

@@ -139,8 +139,8 @@ class Looking(Base):
         return await self._at_rest(await self.find(run))
 
     async def _at_rest(self, id: str) -> Json:
-        await self.store.resting.wait(id)
-        return await self._report(id, summarize)
+        ended = await self.store.resting.wait(id)
+        return msgspec.to_builtins(summarize(ended)) if ended else await self._report(id, summarize)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
         """An update for each change, until the run has ended or waits for an operator."""

@@ -112,8 +112,10 @@ def _move_on(run: Run) -> None:
             escalate(run, None, "budget", "The run's time is spent. `grant time=10m` adds more.")
     if run.header.doomed and not run.header.ending and not _can_move(run):
         end(run, "failed", run.header.doomed)
-    effects.advance(run)  # again, as an end may have called for undos
-    _dispatch(run)
+    if run.header.ending:
+        effects.advance(run)  # again, as an end may have called for undos
+    if run.due:
+        _dispatch(run)
     if (status := _status(run)) != run.header.status:
         if status in ENDED and status != "accepted":
             stop_work(run, status)  # whatever an effect that ended late has unlocked

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 
 from replan.plans import lanes
 from replan.plans.claims import Stale
+from replan.plans.records import ENDED
 from replan.plans.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
@@ -69,8 +70,9 @@ def _changes(run: Run, requests: list[_Request]) -> writing.Changes:
 
 
 class Journal:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, on_end: Callable[[Run], None] = lambda _: None) -> None:
+        """`on_end` hears of each run that a commit of this journal has ended."""
+        self._database, self._on_end = database, on_end
         self._runs: dict[str, Run] = {}  # least recently used first
         self._waiting: dict[str, list[_Request]] = {}
         self._new: dict[str, tuple[Run, str, asyncio.Future[bool]]] = {}
@@ -237,6 +239,8 @@ class Journal:
     def _finish(self, run: Run, requests: list[_Request]) -> None:
         if telemetry.exporters:
             telemetry.exporting().committed(run)
+        if run.events and run.header.status in ENDED:
+            self._on_end(run)
         run.mark_committed()
         is_new = self._runs.pop(run.id, None) is None
         self._runs[run.id] = run

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from replan.plans.records import AT_REST
+from replan.plans.run import Run
 from replan.storage import queries
 from replan.storage.database import Database
 from replan.storage.journal import resolve
@@ -17,25 +18,29 @@ _ALL_SECONDS = 0.5  # a notice is lost with its connection, and a pooler may car
 class Resting:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._waiting: dict[str, set[asyncio.Future[None]]] = {}
+        self._waiting: dict[str, set[asyncio.Future[Run | None]]] = {}
         self._changed: set[str] = set()
         self._news = asyncio.Event()
         self._all_at = 0.0
         self._watcher: asyncio.Task[None] | None = None
 
-    async def wait(self, id: str) -> None:
-        """Until the run has ended, waits for an operator, or is gone."""
-        future = asyncio.get_running_loop().create_future()
+    async def wait(self, id: str) -> Run | None:
+        """Until the run has ended, waits for an operator, or is gone. Gives the run if this process has ended it."""
+        future: asyncio.Future[Run | None] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(id, set()).add(future)
         self._notice(id)
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
         try:
-            await future
+            return await future
         finally:
             self._waiting[id].discard(future)
             if not self._waiting[id]:
                 del self._waiting[id]
+
+    def ended(self, run: Run) -> None:
+        for future in self._waiting.get(run.id, ()):
+            resolve(future, run, None)
 
     async def close(self) -> None:
         if self._watcher:
