@@ -18,7 +18,6 @@ from statistics import median
 
 import psutil
 import sqlalchemy as sa
-import structlog
 import uvloop
 
 from benchmarks import rig
@@ -155,7 +154,7 @@ def main():
     parser.add_argument("--graphs", type=Path, help=real_graphs.__doc__)
     parser.add_argument("--scale", type=float, default=0.0005, help="of the graphs' times")
     arguments = parser.parse_args()
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
+    rig.log_only("warning")
     with rig.servers() as servers:
         print(json.dumps(uvloop.run(measure(servers, arguments))))
 
