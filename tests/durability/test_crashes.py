@@ -14,6 +14,7 @@ from replan.client.tasks import read_task
 from replan.runtime.faults import Point
 from tests.durability.helpers import TOOLS, kinds
 from tests.harness import Engine, attempts, escalation
+from tests.storage.trails import sql
 
 # Every point once; then the second effect, the check after the first, and commits from all over the run.
 FAULTS = [*get_args(Point), "effect.before:2", "effect.after:2", "check.before:4"]
@@ -41,10 +42,11 @@ async def operate(engine, id, counter):
 async def survive(fault, engine, spawn, counter):
     id, store = fault, engine.client.store
     engine.model.answer = lambda prompt: {"reason": "Write it.", "action": {"run": "echo good > out.txt"}}
-    victim = spawn(engine, fault)
-    # Stored but not delivered, as by a client that died, so that the worker has to tell Temporal.
+    # Stored long ago but not delivered, as by a client that died, so that the worker has to tell Temporal.
     task, _ = read_task(everything(id, counter))
     await submitting.submit(store, id, task, {}, await submitting.take_in(store, task, base=None, roots=None))
+    await sql(store.database, "UPDATE outbox SET created_at = now() - interval '1 minute'")
+    victim = spawn(engine, fault)
     operator = asyncio.create_task(operate(engine, id, counter))
     await until(lambda: operator.done() or not victim.process.is_alive())
     assert victim.process.exitcode == -signal.SIGKILL, f"{fault} was not reached:\n{victim.log}"
