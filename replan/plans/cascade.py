@@ -38,8 +38,8 @@ def inputs(run: Run, id: str, node: Node | None = None) -> Json:
 def parents(run: Run, id: str) -> list[str]:
     """The nearest verified ancestors, whose trees make up a node's view."""
     needs = run.definitions[id].needs
-    if (verified := tuple([node for node in needs if run.nodes[node].state == "verified"])) == needs:
-        return list(verified)
+    if all(run.nodes[node].state == "verified" for node in needs):
+        return list(needs)
 
     def above(node: str) -> Iterable[str]:
         record = run.nodes[node]

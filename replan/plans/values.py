@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from datetime import date, timedelta
 from typing import Any
 
@@ -63,9 +62,8 @@ def bind_params(task: Task, given: Mapping[str, Any], *, text: bool, today: date
     for name, schema in task.params.items():
         value = given.get(name, default_of(schema, today))
         bound[name] = _read(name, schema, value) if text and name in given else value
-        _storable(f'the parameter "{name}"', bound[name])
+        bound[name] = _storable(f'the parameter "{name}"', bound[name])
         _fit(f'the parameter "{name}"', schema, bound[name])
-        bound[name] = deepcopy(bound[name])  # the caller may use its list again while the run goes on
     passed = variables("PARAM", bound)
     for name in bound:
         if f"PARAM_{name.upper()}" not in passed:
@@ -85,9 +83,10 @@ def _read(name: str, schema: Schema, typed: str) -> Any:
         return typed
 
 
-def _storable(subject: str, value: object) -> None:
+def _storable(subject: str, value: object) -> Any:
+    """A copy, as the caller may use its list again while the run goes on."""
     try:
-        json_value(value)
+        return json_value(value)
     except ValueError as error:
         raise Refused(f"{subject} {error}") from None
 

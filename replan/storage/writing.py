@@ -41,7 +41,7 @@ def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Changes
     if asked := records.pop("escalations", None):
         rows["escalations"] = [(id, key, seq, _json(each), each.open) for key, each in asked.items()]
     rows["commits"] = [(id, seq, run.header.revision, _json(records))]
-    if (header or asked) and (told := notices.in_commit(run)):
+    if told := notices.in_commit(run):
         rows["notices"] = [(id, position) for position in told]
     if wake:
         rows["outbox"] = [(id, seq)]
