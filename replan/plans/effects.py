@@ -9,7 +9,7 @@ from replan.plans.cascade import restore
 from replan.plans.files import Tree
 from replan.plans.records import ENDED, EffectRecord, Json
 from replan.plans.run import Run
-from replan.plans.text import digest
+from replan.plans.text import digest, trim
 
 GONE = ("absent", "undone")
 _CLOCK_SLACK = 2.0
@@ -42,6 +42,25 @@ def stands_for_item(run: Run, id: str) -> bool:
     """Whether a copy that has left the plan had its effect for this copy's item."""
     definition = run.definitions[id]
     return definition.copy_of is not None and stands(run, _retired(definition.copy_of, definition.given))
+
+
+def repeat_questions(run: Run, id: str) -> list[str]:
+    """What an operator must be asked before a node's effect is sent, because it may have happened already."""
+    questions = []
+    if stands(run, id) and not run.node(id).idempotent:
+        questions.append(f'The effect of "{id}" was dispatched before and has not been undone. Repeat it?')
+    if id not in run.effects and stands_for_item(run, id):  # under another key, so even if idempotent
+        questions.append(f'The effect of "{id}" was dispatched for the same item before the list changed. Repeat it?')
+    if run.setup.standing and id not in run.effects:
+        # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
+        earlier = trim(", ".join(run.setup.standing), 500)
+        questions.append(f'This run is a fork, and earlier effects may still stand: {earlier}. Run "{id}"?')
+    if run.header.doubted:
+        questions.append(
+            "The database no longer has the history that was seen of this run: it was restored or rewritten. "
+            f'"{id}" may have had its effect already, or may not be as it was submitted. Run it?'
+        )
+    return questions
 
 
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:

@@ -237,6 +237,7 @@ class NodeRecord(Record, frozen=True):
     tainted: bool = False  # it, or an ancestor, is model-written
     effects: int = 0  # the trail position of the latest outside effect among its ancestors
     approved: bool = False
+    unapproved: bool = False  # an approval that it asked for was rejected, or expired
     answer: Json | None = None  # what ended its wait
     forced: bool = False  # may run although quarantined
     kept: Kept | None = None
@@ -304,6 +305,7 @@ class Revision(Record, frozen=True):
     added: tuple[str, ...]
     removed: tuple[str, ...]
     changed: dict[str, str]  # node to what changed, in words
+    approved: bool = False  # an operator has read the nodes that it adds
 
 
 class Message(Record, frozen=True):

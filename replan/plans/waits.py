@@ -8,7 +8,7 @@ from replan.plans.nodes import Event, Node
 from replan.plans.records import Failure, Json, Message, Verdict
 from replan.plans.recovery import remember
 from replan.plans.run import Run
-from replan.plans.text import digest, trim
+from replan.plans.text import digest
 from replan.plans.values import check_outputs
 
 
@@ -25,23 +25,9 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
     """What an operator has to agree to before a node starts."""
     questions = [check.operator for check in node.requires if check.operator]
     if node.outside:
-        if effects.stands(run, id) and not node.idempotent:
-            questions.append(f'The effect of "{id}" was dispatched before and has not been undone. Repeat it?')
-        elif (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
+        if (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
             questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
-        if id not in run.effects and effects.stands_for_item(run, id):  # under another key, so even if idempotent
-            questions.append(
-                f'The effect of "{id}" was dispatched for the same item before the list changed. Repeat it?'
-            )
-        if run.setup.standing and id not in run.effects:
-            # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
-            earlier = trim(", ".join(run.setup.standing), 500)
-            questions.append(f'This run is a fork, and earlier effects may still stand: {earlier}. Run "{id}"?')
-        if run.header.doubted:
-            questions.append(
-                "The database no longer has the history that was seen of this run: it was restored or rewritten. "
-                f'"{id}" may have had its effect already, or may not be as it was submitted. Run it?'
-            )
+        questions += effects.repeat_questions(run, id)
     elif exposed := exposure(run, id, node):
         questions.append(f'"{id}" has {exposed}, and follows work that a model wrote. Run it?')
     return " ".join(questions) or None
