@@ -1,6 +1,7 @@
 goal: Publish the day's sales by region
 workspace: .
 private: orders/
+public: totals.json  # it is made from the orders, but a model may see it
 params:
   day: {type: string, format: date, default: today}  # in a schedule, the day for which the run was scheduled
 on_escalation: fail

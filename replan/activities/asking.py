@@ -87,7 +87,7 @@ async def probe(step: Step) -> Outcome:
     """A look around, on a layer that is dropped. It gets no secret, and no network: it must have no effect."""
     work, mending = step.work, step.work.record.mending
     assert work.record.view and mending and mending.probe
-    scene = step.scene(await step.seen_by("model", work.record.view))
+    scene = await step.scene_for("model", work.record.view)
     finding, _ = await step.bench.runner.command(replace(scene, timeout=_PROBE_SECONDS), mending.probe)
     output = f"{finding.output}\n({finding.problem})" if finding.problem else finding.output
     return lambda run: dialogue.probed(run, work.claim, output.strip(), finding.log)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from msgspec.structs import replace
 from temporalio.client import Client
 
 from replan.activities.store import Store
@@ -50,8 +51,24 @@ class Step:
         return Scene(work.run, work.node.id, work.key, tree, work.node.timeout, *given)
 
     async def seen_by(self, author: Author, tree: Tree) -> Tree:
-        """What a model wrote never sees private or sealed files. The checker hides sealed ones from others."""
-        return await self.without_private(tree) if author == "model" else tree
+        """What a model wrote never sees private or sealed files, or those made from private ones.
+
+        The checker hides sealed files from others.
+        """
+        if author != "model":
+            return tree
+        work = self.work
+        tree = await self.bench.checker.hider.without_content(tree, work.hidden_files, work.setup.tree)
+        return await self.without_private(tree)
+
+    async def scene_for(self, author: Author, tree: Tree, outputs: Json | None = None) -> Scene:
+        """The scene with only the files and inputs that this author's commands may have."""
+        scene = self.scene(await self.seen_by(author, tree), outputs)
+        return replace(scene, inputs=self.inputs_for(author))
+
+    def inputs_for(self, author: Author) -> Json:
+        hidden = self.work.hidden_inputs if author == "model" else ()
+        return {name: value for name, value in self.work.inputs.items() if name not in hidden}
 
     async def without_private(self, tree: Tree) -> Tree:
         """And without the sealed files."""
@@ -63,9 +80,8 @@ class Step:
 
     @property
     def actor(self) -> Author:
-        """Whose view the node's action has. A command that says `sees_private: false` has a model's."""
-        node = self.work.node
-        return "model" if node.run and not node.sees_private else self.work.author
+        """Whose view the node's action has. A command that can read nothing private has a model's."""
+        return "model" if self.work.node.run and not self.work.reads_private else self.work.author
 
     def is_private(self, author: Author) -> bool:
         """Whether what this author's commands print must stay out of prompts."""

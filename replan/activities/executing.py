@@ -39,7 +39,7 @@ async def _checked(
     """The first of a node's own checks that fails."""
     if not checks:
         return None
-    scene = step.scene(await step.seen_by(step.work.checks_by, tree), delta.outputs if delta else None)
+    scene = await step.scene_for(step.work.checks_by, tree, delta.outputs if delta else None)
     fault_point("check.before")
     finding = await step.bench.checker.first_failure(checks, scene, evidence)
     fault_point("check.after")
@@ -108,6 +108,15 @@ def _failed_check(step: Step, check: Finding, action: Finding) -> Failure:
     return replace(failure, output=f"The action printed:\n{printed}\nThe check printed:\n{check.output}")
 
 
+async def _check_approved_file(step: Step, view: Tree, delta: Delta) -> Outcome:
+    """Run those checks of a `generate` node that have waited for an operator to read its file."""
+    work, evidence = step.work, list(delta.evidence)
+    if finding := await _checked(step, work.node.ensures, delta.tree, evidence, delta):
+        failure = step.failure("postcondition", finding, work.checks_by, work.node.action)
+        return lambda run: attempts.fail(run, work.claim, failure, view)
+    return lambda run: attempts.passed(run, work.claim, replace(delta, evidence=tuple(evidence)))
+
+
 async def attempt(step: Step) -> Outcome | None:
     work, evidence = step.work, list[Verdict]()
     node, claim, started = work.node, work.claim, work.started
@@ -132,6 +141,8 @@ async def attempt(step: Step) -> Outcome | None:
     if node.id == ACCEPT and (broken := await _broken_invariant(step, view, evidence)):
         return failed(broken)
 
+    if node.generate and work.record.delta:
+        return await _check_approved_file(step, view, work.record.delta)
     if node.generate:
         return await searching.generate(step, view, evidence)
     if node.outside:

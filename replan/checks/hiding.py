@@ -1,4 +1,4 @@
-"""Taking sealed and private files out of a tree, and putting the sealed ones back for a sealed check."""
+"""Taking hidden files out of a tree, and putting the sealed ones back for a sealed check."""
 
 import time
 from collections.abc import Sequence, Set
@@ -9,7 +9,9 @@ from msgspec import Struct
 from replan.plans.errors import Fault
 from replan.plans.fields import matcher
 from replan.plans.files import WORKSPACE, Tree
-from replan.sandbox.entries import Entry
+from replan.plans.privacy import HiddenFiles
+from replan.plans.text import storable
+from replan.sandbox.entries import Entry, is_folder
 from replan.sandbox.trees import Trees
 
 T = TypeVar("T")
@@ -70,6 +72,23 @@ class Hider:
             bare = _Bare(tree, hidden, await self._trees.edit(tree, dict.fromkeys(hidden)), now)
         _remember(self._bare, key, bare)
         return bare.tree
+
+    async def without_content(self, tree: Tree, hidden: HiddenFiles, submitted: Tree) -> Tree:
+        """The tree less the files that have this content, and less the new folders that hold nothing else."""
+        if not hidden:
+            return tree
+        edits: dict[str, Entry | None] = {}
+        emptied, needed = set[str](), set[str]()  # folders that lose something, and those that keep something
+        for path, old, new in reversed([each async for each in self._trees.differences(submitted, tree)]):
+            if new is None:
+                continue
+            goes = new.fingerprint in hidden.get(storable(path), ())
+            if is_folder(new):
+                goes = (goes or path in emptied) and path not in needed and not is_folder(old)
+            if goes:
+                edits[path] = None
+            (emptied if goes else needed).add(path.rpartition("/")[0])
+        return await self._trees.edit(tree, edits) if edits else tree
 
     async def matching(self, run: str, tree: Tree, patterns: Sequence[str]) -> dict[str, Entry]:
         return await self._find((run, "view"), tree, patterns)

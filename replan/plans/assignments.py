@@ -1,14 +1,16 @@
 """All that a worker needs for one step of one node. It is a copy: a worker never reads a run between commits."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from replan.plans import attempts, budgets, cascade, dialogue, effects, expansion
+from replan.plans import attempts, budgets, cascade, dialogue, effects, expansion, exposure, privacy
 from replan.plans.attempts import Start
 from replan.plans.brief import Brief
 from replan.plans.claims import Claim
 from replan.plans.files import Tree
 from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions
+from replan.plans.privacy import HiddenFiles
 from replan.plans.records import Amounts, Author, EffectRecord, Json, NodeRecord, Setup
 from replan.plans.run import Run
 from replan.plans.task import Allow, Task
@@ -33,6 +35,9 @@ class Assignment(Struct, frozen=True, gc=False):
     mending: Node | None = None  # the author's node on whose behalf a model writes
     brief: Brief | None = None
     left: Amounts = {}
+    reads_private: bool = False  # the action, if it is not a model's
+    hidden_files: HiddenFiles = {}  # from a model and its commands
+    hidden_inputs: frozenset[str] = frozenset()
 
 
 def confined(node: Node, allow: Allow) -> Node:
@@ -55,35 +60,48 @@ def sources_of(run: Run, id: str) -> list[Tree]:
     return list(trees) or [run.setup.tree]
 
 
+def _asks_before_its_checks(run: Run, id: str) -> bool:
+    """A check with the network is as open to a model's files as the action is, so any approval comes before it."""
+    checks = run.checks(id)
+    if not any(check.network for check in checks):
+        return False
+    return run.nodes[id].tainted or any(check.operator for check in run.planned(id).requires)
+
+
+def _as_allowed(run: Run, id: str, node: Node) -> tuple[Task, Node]:
+    """The task and the node, less the checks that this step must not run without an approval."""
+    record, task = run.nodes[id], run.task
+    if record.step == "diagnose" and record.tainted:
+        task = task.model_copy(update={"invariants": exposure.safe_checks(task, task.invariants)})
+        if node.generate or not record.approved:
+            node = exposure.without_exposed_checks(run, id, node)
+    elif record.step == "run" and node.generate:
+        if record.delta:  # its file has passed the others, and has been approved
+            node = node.model_copy(update={"ensures": exposure.exposed_checks(run, id, node.ensures)})
+        else:
+            node = node.model_copy(update={"ensures": exposure.without_exposed_checks(run, id, node).ensures})
+    return task, node
+
+
 def prepare(run: Run, id: str) -> Assignment | None:
     """A claimed node's assignment. One that needs no look at its view first is started by the same commit."""
     record, node = run.nodes[id], attempts.subject(run, id)
     claim, author = Claim(id, record.ticket, record.take, record.since), run.author(id)
     effect, undo = run.effects.get(id), record.step == "undo"
     sources, started = [] if undo else sources_of(run, id), None
-    # A check with the network is as open to a model's files as the action is, so any approval comes before it.
-    is_open = record.tainted and record.step == "run" and any(check.network for check in run.checks(id))
-    if is_open and attempts.held(run, id, node):
+    if record.step == "run" and _asks_before_its_checks(run, id) and attempts.held(run, id, node):
         return None
     if record.step == "run" and len(sources) == 1 and not node.requires and not node.outside:
         started = attempts.begin(run, claim, sources[0])
         if started is None:
             return None
-
-    permissions = mending = brief = None
-    left: Amounts = {}
-    if author == "model" or record.step in ("ask", "probe"):
-        served = run.served(id)
-        permissions, mending = run.permissions, run.planned(served) if served else Node(id=id)
-        if record.step == "ask":
-            brief = dialogue.brief(run, id, permissions.writable(mending))
-            left = {name: budgets.left(run, id, name) for name in ("tokens", "usd")}
-    return Assignment(
+    task, node = _as_allowed(run, id, node)
+    work = Assignment(
         run.id,
         claim,
         run.setup,
-        run.task,
-        confined(node, run.task.allow) if author == "model" else node,
+        task,
+        confined(node, task.allow) if author == "model" else node,
         run.nodes[id],
         author,
         run.definitions[id].author,
@@ -93,8 +111,21 @@ def prepare(run: Run, id: str) -> Assignment | None:
         started,
         _given_outputs(run, id) if record.step == "run" else None,
         effect,
-        permissions,
-        mending,
-        brief,
-        left,
+        reads_private=not undo and privacy.reads_private(run, id),
     )
+    return _for_a_model(run, work) if author == "model" or record.step in ("ask", "probe") else work
+
+
+def _for_a_model(run: Run, work: Assignment) -> Assignment:
+    """Add what a step needs if it calls a model, or runs what one wrote."""
+    id = work.claim.node
+    served = run.served(id)
+    mending = run.planned(served) if served else Node(id=id)
+    work = replace(work, permissions=run.permissions, mending=mending)
+    if work.record.step != "undo":
+        hidden_inputs = frozenset(privacy.hidden_inputs(run, work.node))
+        work = replace(work, hidden_files=privacy.hidden_files(run, id), hidden_inputs=hidden_inputs)
+    if work.record.step == "ask":
+        brief = dialogue.brief(run, id, run.permissions.writable(mending))
+        work = replace(work, brief=brief, left={name: budgets.left(run, id, name) for name in ("tokens", "usd")})
+    return work

@@ -4,17 +4,21 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from replan.plans import budgets, cascade, effects, escalations, expansion, recovery, waits
+from replan.plans import approvals, budgets, cascade, effects, expansion, judging, mendable, privacy, recovery, waits
 from replan.plans.claims import IDLE, Claim, assign, check
 from replan.plans.conflicts import conflict, layers_under
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
 from replan.plans.nodes import Node
-from replan.plans.records import Delta, Failure, Quarantined
+from replan.plans.records import Delta, Failure, Json, Quarantined, Verdict
 from replan.plans.run import Run
 from replan.plans.signatures import signature
+from replan.plans.task import ACCEPT
+from replan.plans.wording import some
 
 Start = Literal["act", "reuse"]
+
+_READ_BY_OPERATOR = Verdict("An operator accepted model-written work that no other check had seen.", True, "operator")
 
 
 def may_start(run: Run) -> bool:
@@ -22,9 +26,19 @@ def may_start(run: Run) -> bool:
 
 
 def subject(run: Run, id: str) -> Node:
-    """What there is to run and check. A `for_each` node leaves all of that to its copies."""
+    """What there is to run and check.
+
+    A `for_each` node leaves all of that to its copies. An effect that an operator has found done has nothing left.
+    """
     node = run.node(id)
-    return node if node.for_each is None else Node(id=id, outputs=node.outputs)
+    if node.for_each is not None or _was_found_done(run, id):
+        return Node(id=id, outputs=node.outputs)
+    return node
+
+
+def _was_found_done(run: Run, id: str) -> bool:
+    """Whether an operator has answered `done` where an effect waited for approval."""
+    return run.nodes[id].answer is not None and run.node(id).outside
 
 
 def circumstances(run: Run, id: str, view: Tree, *, effects: int) -> str:
@@ -35,6 +49,8 @@ def held(run: Run, id: str, node: Node) -> bool:
     """Hold a node back, if it must be."""
     if not may_start(run):
         assign(run, id, step="run")
+    elif node.outside and (why := approvals.why_stopped(run, id)):
+        cascade.skip(run, id, why)
     elif run.header.doomed and (node.outside or node.kind in ("approve", "wait")):
         assign(run, id, note="Not started, as the run has already failed.")
     elif not run.nodes[id].approved and (question := waits.approval_needed(run, id, node)):
@@ -52,6 +68,11 @@ def _known_failure(run: Run, id: str, node: Node, view: Tree) -> Quarantined | N
     return None
 
 
+def _inputs_of_action(run: Run, id: str) -> Json:
+    hidden = privacy.hidden_inputs(run, run.node(id)) if run.author(id) == "model" else ()
+    return {name: value for name, value in cascade.inputs(run, id).items() if name not in hidden}
+
+
 def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> Start | None:
     """The commit before an action. None means that the node is not to run now, and its claim is over."""
     id = check(run, claim)
@@ -61,12 +82,16 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
     if record.kept and record.kept.signature == circumstances(run, id, view, effects=0):
         run.move(id, "start", view=view, started_at=run.now)
         return "reuse"
+    if node.generate and privacy.hidden_list(run, id):
+        fail(run, claim, Failure("precondition", "its file cannot be generated."), view)
+        return None
     if known := _known_failure(run, id, node, view):
         summary = f"Nothing has changed since its action last failed ({known.summary}), so it was not run again."
         fail(run, claim, Failure("quarantined", summary, action=node.action), view)
         return None
     if record.state == "ready":
-        resumes = node.generate and record.search and record.search.want == "file" and record.search.resumable
+        searching = record.search and record.search.want == "file" and record.search.resumable
+        resumes = node.generate and (searching or record.delta)
         attempts = record.attempts + (node.kind is not None and record.answer is None and not resumes)
         run.move(id, "start", view=view, attempts=attempts, started_at=run.now, ended_at=None, kept=None, note=None)
         run.emit("node.started", id, attempt=attempts, action=node.action, author=run.author(id), worker=record.worker)
@@ -74,7 +99,7 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
         waits.begin(run, id, node)
         return None
     if node.outside:
-        effects.intend(run, id, view, cascade.inputs(run, id), watched)
+        effects.intend(run, id, view, _inputs_of_action(run, id), watched)
         run.set(id, approved=False)  # an approval is good for one dispatch
     return "act"
 
@@ -83,15 +108,31 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
     """Every check that a machine can run has passed."""
     id = check(run, claim)
     node = subject(run, id)
+    if _was_found_done(run, id):
+        return overridden(run, id, delta)
     if node.outside:
         effects.record(run, id, "done", outputs=delta.outputs, result=delta, over=True)
-    if questions := [check.operator for check in node.ensures if check.operator]:
-        assign(run, id, delta=delta)
-        if not run.header.ending:
-            run.set(id, until=waits.expiry(run, node))
-            escalations.ask(run, id, "approval", " ".join(questions), outputs=delta.outputs)
+    questions = [check.operator for check in node.ensures if check.operator]
+    unseen = mendable.unseen_work(run) if id == ACCEPT else []
+    if unseen:
+        questions.append(f"No strong check has seen what a model wrote in {some(unseen)}. Accept it as it is?")
+        delta = replace(delta, evidence=(*delta.evidence, _READ_BY_OPERATOR))
+    if not questions:
+        return verify(run, id, delta, how)
+    assign(run, id, delta=delta)
+    if not run.header.ending:
+        waits.ask_sign_off(run, id, " ".join(questions), unseen)
+    return None
+
+
+def overridden(run: Run, id: str, delta: Delta) -> None:
+    """Verify an effect on an operator's word that it has happened."""
+    if not effects.stands(run, id):
+        effects.intend(run, id, delta.tree, _inputs_of_action(run, id), ())  # so that it can be undone
+        effects.record(run, id, "done", outputs=delta.outputs, over=True)
     else:
-        verify(run, id, delta, how)
+        effects.record(run, id, "done", outputs=delta.outputs)
+    verify(run, id, replace(delta, evidence=(judging.OVERRIDE,)), "override")
 
 
 def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from replan.plans import approvals
 from replan.plans.claims import withdraw
 from replan.plans.fields import source
+from replan.plans.graph import walk
 from replan.plans.nodes import Node
 from replan.plans.records import Json
-from replan.plans.run import Run, walk
+from replan.plans.run import Run
 from replan.plans.task import ACCEPT, INVARIANTS
 
 _FEW = 16
@@ -61,6 +63,13 @@ def is_quick(run: Run, id: str) -> bool:
     return all(tools[check.tool].quick if check.tool else check.kind in _UNSANDBOXED for check in checks)
 
 
+def _why_skipped(run: Run, id: str) -> str | None:
+    for reference in references(run, id):
+        if run.nodes[source(reference)[0]].state == "skipped":
+            return f"It takes {reference}, which was skipped."
+    return approvals.why_stopped(run, id)
+
+
 def unlock(run: Run, candidates: Iterable[str]) -> None:
     """Make ready those nodes whose parents have all settled."""
     gate = run.nodes.get(INVARIANTS)
@@ -68,8 +77,8 @@ def unlock(run: Run, candidates: Iterable[str]) -> None:
     for id in queue:
         if run.unmet[id] or run.nodes[id].state != "pending":
             continue
-        if lacking := [name for name in references(run, id) if run.nodes[source(name)[0]].state == "skipped"]:
-            _skip_with_bridges(run, id, f"It takes {lacking[0]}, which was skipped.")
+        if why := _why_skipped(run, id):
+            _skip_with_bridges(run, id, why)
             queue.extend(run.children[id])
             continue
         tainted, effects = False, 0
@@ -86,6 +95,7 @@ def unlock(run: Run, candidates: Iterable[str]) -> None:
             delta=None,
             pinned=None,
             approved=False,
+            unapproved=False,
             answer=None,
             note=None,
         )

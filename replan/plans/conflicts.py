@@ -6,11 +6,10 @@ beneath. A new writer is compared with one layer only, however often the path ha
 
 from collections.abc import Iterable
 
-from replan.plans.files import FOLDER, WORKSPACE, Change
+from replan.plans.files import FOLDER, GONE, WORKSPACE, Change
 from replan.plans.run import Run
 from replan.plans.text import storable
 
-_GONE = "gone"
 _FEW = 4
 
 
@@ -19,7 +18,7 @@ def writes_of(changes: Iterable[Change]) -> dict[str, str]:
     writes: dict[str, str] = {}
     for change in changes:
         path = storable(change.path)
-        writes[path] = change.after or _GONE
+        writes[path] = change.after or GONE
         while change.after and "/" in (path := path.rpartition("/")[0]) and path not in writes:
             writes[path] = FOLDER
     return writes

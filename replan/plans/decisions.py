@@ -9,7 +9,7 @@ from replan.plans import attempts, budgets, cascade, dialogue, effects, escalati
 from replan.plans.claims import assign
 from replan.plans.ending import end
 from replan.plans.errors import Refused
-from replan.plans.records import Amounts, Delta, Escalation, Json, Verdict
+from replan.plans.records import Amounts, Delta, Escalation, Json
 from replan.plans.run import Run
 from replan.plans.values import check_outputs
 
@@ -51,11 +51,11 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
     match decision:
         case "approve" if escalation.proposal:
             prepared = dialogue.proposed(run, id, escalation.proposal)
-            return lambda: splice.commit(run, prepared)
+            return lambda: splice.commit(run, prepared, approved=True)
         case "reject" if escalation.proposal:
             return lambda: recovery.stop(run, id, "gave_up", "An operator rejected the model's proposal.")
         case "approve":
-            return lambda: _approve(run, id)
+            return lambda: _approve(run, id, escalation)
         case "reject":
             return lambda: waits.refuse(run, id, f'An operator rejected "{id}".')
         case "action":
@@ -68,7 +68,10 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
                 raise Refused('A hint needs its text, as in `hint "The library is in vendor/"`.')
             return lambda: _hint(run, id, argument)
         case "skip":
-            return lambda: cascade.skip(run, id, "An operator skipped it.")
+            return lambda: _skip(run, id, escalation)
+        case "done" if escalation.reason == "approval":
+            outputs = check_outputs(run.node(id), argument or (run.effects[id].outputs if id in run.effects else {}))
+            return lambda: waits.release(run, id, outputs)
         case "done":
             outputs = check_outputs(run.node(id), argument or run.effects[id].outputs)
             return lambda: _done(run, id, outputs)
@@ -90,9 +93,17 @@ def _retry(run: Run, id: str, escalation: Escalation) -> None:
         recovery.run_again(run, id, forced=True, approved=_repeats(run, id), pinned=None)
 
 
-def _approve(run: Run, id: str) -> None:
+def _skip(run: Run, id: str, escalation: Escalation) -> None:
+    if escalation.reason == "approval":  # no longer offered, but a stored escalation may list it
+        run.set(id, unapproved=True)
+    cascade.skip(run, id, "An operator skipped it.")
+
+
+def _approve(run: Run, id: str, escalation: Escalation) -> None:
     record = run.nodes[id]
-    if record.delta:
+    if escalation.resume:
+        assign(run, id, step=escalation.resume, approved=True)
+    elif record.delta:
         attempts.signed_off(run, id)
     elif record.state == "executing":
         waits.release(run, id, {})
@@ -112,10 +123,8 @@ def _grant(run: Run, id: str | None, amounts: Amounts) -> None:
 
 
 def _done(run: Run, id: str, outputs: Json) -> None:
-    effects.record(run, id, "done", outputs=outputs)
-    override = Verdict("An operator said that it was done; its checks were not run.", True, "operator")
     result = run.effects[id].result or Delta(run.effects[id].view)
-    attempts.verify(run, id, replace(result, outputs=outputs, evidence=(override,)), "override")
+    attempts.overridden(run, id, replace(result, outputs=outputs))
 
 
 def _not_done(run: Run, id: str) -> None:

@@ -1,10 +1,11 @@
 """A failed node's exchange with the model: what it is told, what a call may cost, and what its reply does."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from msgspec.structs import replace
 
-from replan.plans import binding, budgets, cascade, mendable, recovery, splice
+from replan.plans import binding, budgets, cascade, exposure, mendable, privacy, recovery, splice
 from replan.plans.brief import Brief, Probed, Tried
 from replan.plans.claims import Claim, assign, check
 from replan.plans.errors import Refused
@@ -38,23 +39,30 @@ def _purpose(run: Run, id: str) -> str:
     return f'It prepares for "{target}" ({trim(node.goal or node.run or target, 300)}).{why}'
 
 
+def _neighbours(run: Run, ids: Iterable[str]) -> list[Node]:
+    """The first few of these nodes that a model may be shown."""
+    return [run.node(id) for id in islice(ids, _NEIGHBOURS) if not privacy.hidden_list(run, id)]
+
+
 def brief(run: Run, id: str, writable: list[str]) -> Brief:
     record, node, mending = run.nodes[id], run.node(id), _mending(run, id)
     sources = [source(reference)[0] for reference in node.inputs.values()]
-    frontier = islice(dict.fromkeys([*sources, *cascade.parents(run, id)]), _NEIGHBOURS)
+    frontier = _neighbours(run, dict.fromkeys([*sources, *cascade.parents(run, id)]))
     near = list(islice(run.descendants(id), 2 * _NEIGHBOURS))
     replaceable = [name for name in [id, *near] if splice.is_removable(run, name, id)]
     if node.kind and not recovery.is_pinned(run, id) and id not in replaceable:
         replaceable.insert(0, id)
     local = mending.want == "repair"
-    inputs = node.inputs | dict.fromkeys(run.definitions[id].given, "for_each")
+    hidden = privacy.hidden_inputs(run, node)
+    inputs = {name: reference for name, reference in node.inputs.items() if name not in hidden}
+    inputs |= dict.fromkeys(run.definitions[id].given, "for_each")
     return Brief(
         want="repair" if local else "bridge" if node.kind else "plan",
         task_goal=run.task.goal,
         node=node.model_copy(update={"inputs": inputs, "goal": node.goal or _purpose(run, id)}),
         tried=[Tried(f.action, f.summary, "" if f.private else f.output, f.private) for f in record.failures],
-        frontier=[] if local else [run.node(name) for name in frontier],
-        below=[] if local else [run.node(name) for name in islice(run.children[id], _NEIGHBOURS)],
+        frontier=[] if local else frontier,
+        below=[] if local else _neighbours(run, run.children[id]),
         replaceable=replaceable,
         writable=writable,
         allow=run.task.allow,
@@ -136,6 +144,8 @@ def follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp, *, sealed
             budgets.charge(run, id, repairs=1, **sealed)
             run.emit("node.repaired", id, action=reply.action, reason=reply.reason)
             recovery.run_again(run, id, action=reply.action, author="model")
+            if exposure.at_start(run, id, run.node(id)):  # an earlier approval was for other work
+                run.set(id, approved=False)
         case Bridge():
             _bridge(run, id, reply, sealed)
 
@@ -163,7 +173,7 @@ def _bridge(run: Run, id: str, bridge: Bridge, sealed: Amounts) -> None:
     if not recovery.can_replan(run, id):
         held = "budget", "Another branch has spent the last replan. `grant replans=1` buys another."
     elif not prepared.judged:
-        lost = mendable.is_judged(run, id)
+        lost = mendable.may_run_unattended(run, id)
         held = "not_repairable", f"The model proposes a bridge{', which removes the checks on it' * lost}."
     elif not recovery.is_first_plan(run, id) and churn > budgets.churn_limit(run):
         held = "churn", f"The model proposes a bridge that takes the plan's churn to {churn:.2f}, past its limit."

@@ -19,7 +19,7 @@ _DECISIONS: dict[Reason, tuple[str, ...]] = {
     "gave_up": _MEND,
     "not_repairable": _MEND,
     "invariant": ("retry",),
-    "approval": ("approve", "reject", "skip"),
+    "approval": ("approve", "reject", "done"),
     "effect_failed": ("retry", "action", "done", "skip"),
     "outcome_unknown": ("done", "not-done", "skip"),
     "undo_failed": ("retry", "done", "skip"),
@@ -28,11 +28,19 @@ _DECISIONS: dict[Reason, tuple[str, ...]] = {
 
 
 def _decisions(run: Run, id: str | None, reason: Reason, proposal: Json | None) -> tuple[str, ...]:
-    offered = ("approve", "reject") * bool(proposal) + (_DECISIONS[reason] if id else ("grant",))
-    if id in (ACCEPT, INVARIANTS):  # an operator may change the work, but not wave it past the checks
-        offered = tuple(decision for decision in offered if decision != "skip")
-    can_undo = reason != "undo_failed" and any(effect.effect == "undoable" for effect in run.effects.values())
-    return offered + ("undo",) * can_undo + ("cancel",)
+    offered = list(_DECISIONS[reason]) if id else ["grant"]
+    if proposal:
+        offered = ["approve", "reject", *offered]
+    if id in (ACCEPT, INVARIANTS) and "skip" in offered:  # an operator may change the work, but not skip its checks
+        offered.remove("skip")
+    if reason != "undo_failed" and any(_can_be_undone(run, node) for node in run.effects):
+        offered.append("undo")
+    return (*offered, "cancel")
+
+
+def _can_be_undone(run: Run, id: str) -> bool:
+    effect = run.effects[id]
+    return effect.effect == "undoable" and effect.status not in ("absent", "undone") and id in run.nodes
 
 
 def _proof(run: Run, id: str | None) -> Json:

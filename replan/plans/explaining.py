@@ -3,18 +3,14 @@
 The task is made into a run in memory, and that run is put to the rules which recovery follows.
 """
 
-from graphlib import TopologicalSorter
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from replan.plans import binding, budgets, expansion, mendable, recovery, submission
-from replan.plans.checks import Check
+from replan.plans import budgets, expansion, judging, mendable, recovery, submission
 from replan.plans.ending import optional_target
-from replan.plans.files import Tree
 from replan.plans.permissions import always_pinned
-from replan.plans.records import Setup, ToolSpec
 from replan.plans.run import Run
 from replan.plans.task import ACCEPT, Task
 
@@ -32,37 +28,6 @@ class Explanation(Struct, frozen=True, kw_only=True):
     advice: str | None = None  # what to add, so that a model may do more
     caveats: tuple[str, ...] = ()  # what else only the run can tell
     may_change: tuple[str, ...] = ()  # patterns for existing files
-
-
-def _stand_ins(task: Task) -> dict[str, ToolSpec]:
-    """Only a worker knows its tools. These take any arguments, and leave the effect to the node."""
-    uses = binding.uses_in(task)
-    return {use.tool: ToolSpec(use.tool, {}, check=isinstance(use, Check)) for use in uses if use.tool}
-
-
-def unstarted_run(task: Task) -> Run:
-    tools = _stand_ins(task)
-    keys = {key: value for key, value in task.plain().items() if key != "nodes"}
-    return submission.create("explained", task, Setup(keys, "", Tree("", ""), tools=tools), tools, 0)
-
-
-def _judged_and_checked(run: Run) -> tuple[set[str], set[str]]:
-    """The nodes that `is_judged`, and those with any strong check at or below them.
-
-    That rule walks all below a node, so it is asked only where the children leave the answer open.
-    """
-    judged, checked, sure = set[str](), set[str](), set[str]()
-    for id in TopologicalSorter({id: run.children[id] for id in run.nodes}).static_order():
-        children, consents = run.children[id], mendable.consent(run, id)
-        if mendable.has_strong_check(run, id) or not checked.isdisjoint(children):
-            checked.add(id)
-        if not sure.isdisjoint(children):
-            sure.add(id)
-        elif consents or (id in checked and mendable.is_judged(run, id)):
-            judged.add(id)
-            if not consents and not optional_target(run, id):
-                sure.add(id)
-    return judged | sure, checked
 
 
 def _unjudged(run: Run, id: str, is_checked: bool) -> Explanation:
@@ -131,15 +96,15 @@ def _any_copy(run: Run, id: str) -> Explanation:
     """For a node whose list is not known yet, one copy stands for all."""
     expansion.expand(run, id, expansion.draft(run, id, ["{item}"]))
     (copy,) = expansion.copies(run, id)
-    found = _explain(run, copy, is_judged=mendable.is_judged(run, copy), is_checked=False)
+    found = _explain(run, copy, is_judged=mendable.may_run_unattended(run, copy), is_checked=False)
     expansion.expand(run, id, [])
     return replace(found, id=f"{id}[*]")
 
 
 def explain(task: Task) -> list[Explanation]:
     """In the plan's order, with a `for_each` node's copies in its place, and `accept` if it checks anything."""
-    run = unstarted_run(task)
-    judged, checked = _judged_and_checked(run)
+    run = submission.unstarted_run(task)
+    unjudged = set(judging.unjudged(run, [id for id in run.nodes if not mendable.consent(run, id)]))
     found = []
     for id in [*(node.id for node in task.nodes), *[ACCEPT] * bool(task.accept or not task.nodes)]:
         items = run.planned(id).for_each
@@ -147,5 +112,6 @@ def explain(task: Task) -> list[Explanation]:
             found.append(_any_copy(run, id))
             continue
         for each in [id] if items is None else expansion.copies(run, id):
-            found.append(_explain(run, each, is_judged=each in judged, is_checked=each in checked))
+            is_checked = judging.has_check_below(run, each)
+            found.append(_explain(run, each, is_judged=each not in unjudged, is_checked=is_checked))
     return found

@@ -26,4 +26,5 @@ class Change(Struct, frozen=True):
     target: str | None = None  # where a link points afterwards
 
 
-FOLDER = "folder"
+FOLDER, GONE = "folder", "gone"
+"""What a delta's `writes` has for a folder, and for a path that it deletes."""

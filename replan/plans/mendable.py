@@ -1,12 +1,10 @@
 """Whether a model may mend a node, and how far."""
 
-from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from collections.abc import Collection
 
-from replan.plans.cascade import references
-from replan.plans.fields import source
+from replan.plans import judging
 from replan.plans.permissions import always_pinned
-from replan.plans.run import Run, walk
+from replan.plans.run import Run
 from replan.plans.task import ACCEPT
 
 UNJUDGED = (
@@ -14,7 +12,6 @@ UNJUDGED = (
     "(`run`, or `file` with `contains`, `sha256` or `schema`), or say `repair: true`."
 )
 KEPT_AWAY = "`repair: false` keeps the model away."
-_NEAR = 8
 
 
 def consent(run: Run, id: str) -> bool | None:
@@ -22,11 +19,6 @@ def consent(run: Run, id: str) -> bool | None:
     target = run.served(id)
     own = run.planned(target).repair if target else None
     return run.task.repair if own is None else own
-
-
-def has_strong_check(run: Run, id: str) -> bool:
-    """Whether the author gave a node one."""
-    return run.definitions[id].author != "model" and any(check.strong for check in run.checks(id))
 
 
 def has_sealed_check(run: Run, id: str) -> bool:
@@ -39,49 +31,24 @@ def is_searched(run: Run, id: str) -> bool:
     return target is not None and run.planned(target).search is not None
 
 
-def _is_sure_to_run(run: Run, id: str, served: str | None) -> bool:
-    """An optional node may be skipped, and so may those that take its outputs. Only its own bridges go with it."""
-
-    def givers(node: str) -> list[str]:
-        sources = (source(reference)[0] for reference in references(run, node))
-        return [giver for giver in sources if run.nodes[giver].state != "verified"]
-
-    def may_go(node: str) -> bool:
-        is_optional = run.planned(node).optional and run.planned(node).for_each is None
-        return run.nodes[node].state == "skipped" or (is_optional and node != served)
-
-    # A `for_each` node leaves its checks to its copies, and may have none.
-    return run.planned(id).for_each is None and not any(map(may_go, chain([id], walk(id, givers))))
+def may_run_unattended(run: Run, id: str, without: Collection[str] = ()) -> bool:
+    """Whether a model may mend a node with no operator: its work would be judged, or `repair` says so."""
+    return bool(consent(run, id)) or judging.is_judged(run, id, without)
 
 
-def _judges(run: Run) -> dict[str, str]:
-    if run.judges is None:
-        run.judges = {id: id for id in run.definitions if has_strong_check(run, id)}
-        queue = list(run.judges)
-        for id in queue:
-            for parent in run.definitions[id].needs:
-                if parent not in run.judges:
-                    run.judges[parent] = run.judges[id]
-                    queue.append(parent)
-    return run.judges
+def unseen_work(run: Run) -> list[str]:
+    """The model-written nodes in the result that nothing has judged, as when an operator has skipped their judge."""
+    if not run.nodes[ACCEPT].tainted:
+        return []
+    revisions = sorted(run.revisions.values(), key=lambda revision: revision.number)  # an id may be used again
+    approved = {id: revision.approved for revision in revisions for id in revision.added}
 
+    def needs_a_judge(id: str) -> bool:
+        if run.nodes[id].state != "verified" or run.author(id) != "model" or run.planned(id).for_each is not None:
+            return False
+        return run.planned(id).generate is not None or not (consent(run, id) or approved.get(id))
 
-def _possible_judges(run: Run, id: str) -> Iterator[str]:
-    """A node and those below it, the likeliest first. A long plan is not walked again for each node that fails."""
-    yield from (id, ACCEPT)
-    below = run.descendants(id)
-    yield from (near := list(islice(below, _NEAR)))
-    if len(near) == _NEAR and (judge := _judges(run).get(id)):
-        yield judge
-        yield from below
-
-
-def is_judged(run: Run, id: str, without: Collection[str] = ()) -> bool:
-    """Whether model-written work at this node may run unattended."""
-    return bool(consent(run, id)) or any(
-        other not in without and has_strong_check(run, other) and _is_sure_to_run(run, other, run.served(id))
-        for other in _possible_judges(run, id)
-    )
+    return run.in_order(judging.unjudged(run, filter(needs_a_judge, run.nodes)))
 
 
 def pinned_on_its_face(run: Run, id: str) -> bool | None:

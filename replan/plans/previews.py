@@ -1,11 +1,12 @@
 """What an operator's decision would do. The real rule is applied to a copy of the run, so a preview cannot drift."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from replan.plans import lanes
+from replan.plans import approvals, lanes
+from replan.plans.graph import walk
 from replan.plans.lifecycle import SETTLED
 from replan.plans.records import Json
-from replan.plans.run import Run, walk
+from replan.plans.run import Run
 from replan.plans.task import INVARIANTS
 
 _WILL_RUN = ("runs", "added", "follows")
@@ -40,13 +41,22 @@ def _fate(before: Run, after: Run, id: str) -> str | None:
     return None
 
 
-def _following(after: Run, fated: dict[str, str]) -> list[str]:
-    """The pending nodes below those that the rule has set going."""
+def _pending_below(run: Run, ids: Iterable[str]) -> list[str]:
+    def below(id: str) -> Iterable[str]:
+        return ids if id == "" else run.children[id]
 
-    def below(id: str) -> list[str]:
-        return list(fated) if id == "" else list(after.children[id])
+    return [id for id in walk("", below) if run.nodes[id].state == "pending"]
 
-    return [id for id in walk("", below) if id not in fated and after.nodes[id].state == "pending"]
+
+def _following(after: Run, fated: dict[str, str]) -> dict[str, str]:
+    """What becomes of the pending nodes below those that the rule has set going."""
+    going = {id: fate for id, fate in fated.items() if fate != "asks"}
+    unapproved = set(_pending_below(after, [id for id in after.nodes if approvals.is_withheld(after, id)]))
+    return {
+        id: "skipped" if id in unapproved and after.planned(id).outside else "follows"
+        for id in _pending_below(after, going)
+        if id not in going
+    }
 
 
 def preview(run: Run, rule: Callable[[Run], object]) -> Json:
@@ -56,7 +66,7 @@ def preview(run: Run, rule: Callable[[Run], object]) -> Json:
     lanes.settle(after)
     fated = {id: fate for id in after.nodes if id != INVARIANTS and (fate := _fate(run, after, id))}
     if not after.header.ending:
-        fated |= dict.fromkeys(_following(after, {id: fate for id, fate in fated.items() if fate != "asks"}), "follows")
+        fated |= _following(after, fated)
     fates: dict[str, list[str]] = {}
     for id in after.in_order(fated):
         fates.setdefault(fated[id], []).append(id)

@@ -10,11 +10,12 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from replan.plans import expansion, waits
+from replan.plans import expansion, exposure, privacy
 from replan.plans.checks import Check
+from replan.plans.graph import walk
 from replan.plans.nodes import Node
 from replan.plans.records import Json
-from replan.plans.run import Run, walk
+from replan.plans.run import Run
 from replan.plans.task import ACCEPT, INVARIANTS
 from replan.plans.text import canonical, digest
 from replan.plans.validation import MAX_ID
@@ -72,6 +73,7 @@ class _Writer:
                 continue
             if id == ACCEPT:
                 yield from self._last_action()
+                yield from self._last_approval()
             elif id in self._listers:
                 yield self._gatherer(id)
             else:
@@ -190,6 +192,13 @@ class _Writer:
             node = Node(id=self._new_id(ACCEPT, "action"), needs=self._needs(ACCEPT))
             yield Entry(*self._as_it_ran(ACCEPT, node.with_action(self._run.nodes[ACCEPT].action)))
 
+    def _last_approval(self) -> Iterator[Entry]:
+        """An `operator` check in `accept` would come after its other checks, so a node has to ask."""
+        if risk := exposure.at_start(self._run, ACCEPT, self._run.planned(ACCEPT)):
+            question = f'"{ACCEPT}" has {risk}, and follows a model\'s work. Run it?'
+            node = {"id": self._new_id(ACCEPT, "approval"), "needs": self._needs(ACCEPT), "approve": question}
+            yield Entry(node, ["The last checks needed an approval, and still do. Remove it once you have read this."])
+
     def _node(self, id: str) -> Iterator[Entry]:
         run, definition = self._run, self._run.definitions[id]
         node, needs = run.node(id), self._needs(id)
@@ -246,12 +255,20 @@ class _Writer:
             comments.append("The nodes that a model wrote above do its work, and its checks judge them.")
         if author == "model":
             node = _with_what_was_allowed(run, node)
-        guarded = node.outside and run.nodes[id].tainted and not node.unattended
-        if risk := f"an {node.effect} effect" if guarded else waits.exposure(run, id, node):
+        if risk := _risk(run, id, node):
             question = Check(operator=f'"{node.id}" has {risk}, and follows a model\'s work. Run it?')
             node = node.model_copy(update={"requires": [*node.requires, question]})
             comments.append("It needed an approval, and still does. Remove that check once you have read this file.")
         return _plain(node), comments
+
+
+def _risk(run: Run, id: str, node: Node) -> str | None:
+    """Why a node of a recipe must be approved. No work counts as a model's there, so the engine would not ask."""
+    if node.outside and run.nodes[id].tainted and not node.unattended:
+        return f"an {node.effect} effect"
+    if run.author(id) == "model" and node.network and privacy.what_is_hidden(run, id):
+        return "the network and what was made from private files"
+    return exposure.at_start(run, id, node)
 
 
 def _without_commands_in_checks(node: Node) -> Node:

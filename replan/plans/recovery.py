@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from replan.plans import budgets, cascade, mendable
+from replan.plans import budgets, cascade, mendable, privacy
 from replan.plans.claims import Claim, assign, check
 from replan.plans.ending import escalate, optional_target
 from replan.plans.records import Failure, Mending, NodeRecord, Reason
@@ -76,11 +76,14 @@ def mend(run: Run, id: str) -> None:
     if mendable.consent(run, id) is False:
         message = f"{what_failed(run, id)} {mendable.KEPT_AWAY}"
         return escalate(run, id, "not_repairable", message, without=("hint", "grant"))
+    if hidden := privacy.hidden_list(run, id):
+        message = f"{what_failed(run, id)} {privacy.why_kept_away(hidden)}"
+        return escalate(run, id, "not_repairable", message, without=("hint", "grant"))
     repairable = (
         run.nodes[id].failures[-1].kind != "precondition"
         and run.node(id).kind is not None
         and not is_pinned(run, id)
-        and mendable.is_judged(run, id)
+        and mendable.may_run_unattended(run, id)
     )
     if repairable and budgets.left(run, id, "repairs") >= 1:
         return assign(run, id, step="ask", mending=Mending("repair"))
@@ -124,7 +127,7 @@ def drop_repair(run: Run, id: str) -> None:
 def resynthesize(run: Run, id: str) -> None:
     earlier = run.nodes[id].mending
     drop_repair(run, id)
-    if not mendable.is_judged(run, id) and not can_propose(run, id):
+    if not mendable.may_run_unattended(run, id) and not can_propose(run, id):
         stop(run, id, "not_repairable", mendable.UNJUDGED)
     elif not can_replan(run, id):
         stop(run, id, "budget", "No repair can be tried and the replans are spent. `grant replans=1` buys another.")
@@ -138,9 +141,10 @@ def stop(run: Run, id: str, reason: Reason, why: str, **details: Any) -> None:
     """Escalate a node that was not mended, saying why not and what would let it be."""
     drop_repair(run, id)
     parts = [what_failed(run, id), why]
-    if not mendable.is_judged(run, id):
+    if not mendable.may_run_unattended(run, id):
         if why != mendable.UNJUDGED:
             parts.append(mendable.UNJUDGED)
     elif is_pinned(run, id) and run.nodes[id].failures[-1].kind != "precondition":
         parts.append(mendable.why_pinned(run, id))
+    parts += privacy.advice(run, id)
     escalate(run, id, reason, " ".join(parts), **details)

@@ -6,9 +6,9 @@ with its events, in one statement, or rolls it back. The indexes follow the rows
 
 import hashlib
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from replan.plans import lifecycle
 from replan.plans.checks import Check
 from replan.plans.fields import source
+from replan.plans.graph import walk
 from replan.plans.lifecycle import BLOCKING, SETTLED, Move
 from replan.plans.nodes import Node
 from replan.plans.permissions import Permissions
@@ -79,6 +80,14 @@ def _due_as(record: NodeRecord) -> str | None:
     return "undo" if record.step == "undo" else "recovery"
 
 
+class Privacy(NamedTuple):
+    """How far private data has come, at a settled node."""
+
+    reads: bool  # its action could read some
+    hidden: dict[str, str]  # those of its writes that models may not see
+    hides_files: bool  # it or an ancestor has such writes
+
+
 class Run:
     def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
         self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
@@ -123,7 +132,10 @@ class Run:
         self._permissions: Permissions | None = None
         # What searches of the graph have found. It is forgotten when the graph changes.
         self._last_below: dict[str, str] = {}
-        self.judges: dict[str, str] | None = None  # node to one at or below it that has a strong check
+        self.judges: dict[str, str] | None = None  # node to one below it that has a strong check
+        # What has been worked out about settled nodes, from their ancestors. A node's entry goes when the node changes.
+        self.withheld: dict[str, str | None] = {}  # an approval at or above it that was not given
+        self.privacy: dict[str, Privacy] = {}
 
     @cached_property
     def task(self) -> Task:
@@ -266,6 +278,9 @@ class Run:
 
     def _index_node(self, id: str, old: NodeRecord | None, new: NodeRecord | None) -> None:
         old, new = old or _ABSENT, new or _ABSENT
+        if old.state in SETTLED:
+            self.withheld.pop(id, None)
+            self.privacy.pop(id, None)
         if old.state != new.state:
             if new.state in SETTLED:  # a parsed node takes as much memory as all else that is kept of it
                 self._parsed.pop(id, None)
@@ -326,14 +341,3 @@ def _is_authored(definition: Definition | None) -> bool:
 def _list_source(definition: Definition | None) -> str | None:
     items = definition.spec.get("for_each") if definition else None
     return source(items)[0] if isinstance(items, str) else None
-
-
-def walk(start: str, neighbours: Callable[[str], Iterable[str]]) -> Iterator[str]:
-    """What can be reached from a node, nearest first. It is lazy, so that a search can stop early."""
-    seen, queue = {start}, [start]
-    for node in queue:
-        for neighbour in neighbours(node):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                queue.append(neighbour)
-                yield neighbour

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from replan.plans import attempts, cascade, dialogue, splice
+from replan.plans import attempts, cascade, dialogue, exposure, privacy, splice
 from replan.plans.assignments import confined
 from replan.plans.claims import Claim, check
 from replan.plans.errors import Refused
@@ -29,16 +29,18 @@ class Rehearsal(Struct, frozen=True):
     values: Json  # of the `node.output` that they take from verified nodes
     given: Json
     form: str | None = None  # the same for proposals that differ only in ids, prose and idle white space
+    hidden: frozenset[str] = frozenset()  # those of `values` that a model's commands do not get
 
 
 def _failed_part(run: Run, prepared: splice.Splice) -> Part:
-    """Of a node whose action must not be tried, only the preconditions are."""
+    """Of a node whose action must not be tried, only the preconditions are. Nothing that is exposed is tried."""
     id = prepared.failed
-    node, supplied = attempts.subject(run, id), run.definitions[id].supplied
+    node = exposure.without_exposed_checks(run, id, attempts.subject(run, id))
+    supplied = run.definitions[id].supplied
     supplied = supplied | {source(name)[1]: to for name, to in prepared.suppliers.items() if source(name)[0] == id}
     if prepared.emptied:
         node = node.with_action(None)
-    elif node.outside or node.kind in ("approve", "wait", "generate"):
+    elif node.outside or node.kind in ("approve", "wait", "generate") or exposure.of_action(run, id, node):
         node, supplied = Node(id=id, requires=node.requires, inputs=node.inputs, env=node.env, timeout=node.timeout), {}
     node = node.model_copy(update={"needs": list(prepared.needs[id])})
     return Part(node, run.author(id), run.definitions[id].author, supplied if node.kind is None else {})
@@ -48,6 +50,7 @@ def _parts(run: Run, id: str, reply: Repair | Bridge) -> list[Part]:
     if isinstance(reply, Repair):
         node = run.node(id).with_action(reply.action)
         dialogue.check_repair(run, id, node)
+        node = exposure.without_exposed_checks(run, id, node)
         return [Part(node.model_copy(update={"needs": [], "requires": []}), "model", run.definitions[id].author)]
     prepared = splice.prepare(run, id, reply)
     parts: dict[str, Part] = {}
@@ -75,4 +78,5 @@ def rehearsal(run: Run, claim: Claim, reply: Repair | Bridge) -> Rehearsal:
         [signature(part.node, inputs=part.node.inputs, view="", effects=0), [places[need] for need in part.node.needs]]
         for part in parts
     ]
-    return Rehearsal(parts, values, run.definitions[id].given, digest(form))
+    hidden = frozenset(name for name in values if privacy.is_hidden_value(run, name))
+    return Rehearsal(parts, values, run.definitions[id].given, digest(form), hidden)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from replan.plans import attempts, budgets, dialogue, mendable, recovery, search_calls
+from replan.plans import attempts, budgets, dialogue, exposure, mendable, recovery, search_calls, waits
 from replan.plans.claims import Claim, assign, check
 from replan.plans.ending import escalate
 from replan.plans.errors import Refused
@@ -160,9 +160,14 @@ def suspend(run: Run, claim: Claim) -> None:
 
 
 def wrote(run: Run, claim: Claim, delta: Delta) -> None:
-    """A file is certified. What was checked is what is committed."""
-    _close(run, check(run, claim), CERTIFIED)
-    attempts.passed(run, claim, delta)
+    """A file is certified. What was checked is what is committed. Exposed checks wait until it is approved."""
+    id = check(run, claim)
+    _close(run, id, CERTIFIED)
+    if exposed := exposure.of_checks(run, id, run.node(id).ensures):
+        run.set(id, delta=delta)
+        waits.ask_approval(run, id, f'"{id}" has {exposed}, which may run this file that a model wrote. Run it?', "run")
+    else:
+        attempts.passed(run, claim, delta)
 
 
 def mended(run: Run, claim: Claim, reply: Repair | Bridge, *, sealed: bool) -> None:

@@ -5,16 +5,17 @@ from itertools import count
 
 from msgspec import Struct
 
-from replan.plans import binding, budgets, cascade, mendable, recovery
+from replan.plans import approvals, binding, budgets, cascade, judging, mendable, recovery
 from replan.plans.checks import Check
 from replan.plans.claims import assign
 from replan.plans.errors import Refused
 from replan.plans.fields import source
+from replan.plans.graph import walk
 from replan.plans.nodes import Action, Node
 from replan.plans.permissions import always_pinned
 from replan.plans.records import Json, Revision
 from replan.plans.replies import Bridge
-from replan.plans.run import Run, walk
+from replan.plans.run import Run
 from replan.plans.signatures import signature
 from replan.plans.task import MAX_NODES, Allow
 from replan.plans.validation import check_id, check_node, order
@@ -42,7 +43,7 @@ def is_removable(run: Run, id: str, failed: str) -> bool:
         return False  # such a bridge goes when its copy does, or when its node is skipped
     looped = definition.copy_of is not None or node.for_each is not None
     offered = definition.author == "model" or (node.replaceable and mendable.consent(run, id) is not False)
-    return offered and not always_pinned(node) and not looped
+    return offered and not (always_pinned(node) or approvals.asks_a_person(node) or looped)
 
 
 def check_allowed(use: Action | Check, allow: Allow) -> None:
@@ -137,6 +138,12 @@ def _placed(run: Run, failed: str, nodes: list[Node], removed: list[str]) -> dic
     return placed
 
 
+def _types(schema: Json) -> list[str]:
+    """The types that a schema names. It may name one, a list of them, or none."""
+    named = schema.get("type", [])
+    return [named] if isinstance(named, str) else list(named)
+
+
 def _supply(run: Run, placed: dict[str, Node], last: list[str], reference: str, *, optional: bool) -> str | None:
     """Find the node that gives an owed output, and hold it to the schema that was promised."""
     owner, name = source(reference)
@@ -149,9 +156,10 @@ def _supply(run: Run, placed: dict[str, Node], last: list[str], reference: str, 
     node = placed[(givers or last)[0]]
     if node.kind == "write":
         raise Refused(f'The output "{name}" is owed, and a write gives none. Declare it in the `outputs` of a command.')
-    offered = node.outputs.get(name, {}).get("type")
-    if offered and promised.get("type") not in (None, offered) and (offered, promised["type"]) != ("integer", "number"):
-        raise Refused(f'The output "{name}" must have the type {promised["type"]}, not {offered}.')
+    offered, wanted = _types(node.outputs.get(name, {})), _types(promised)
+    allowed = [*wanted, "integer"] if "number" in wanted else wanted
+    if wanted and not set(offered) <= set(allowed):
+        raise Refused(f'The output "{name}" must have the type {" or ".join(wanted)}, not {" or ".join(offered)}.')
     placed[node.id] = node.model_copy(update={"outputs": node.outputs | {name: promised}})
     return f"{node.id}.{name}"
 
@@ -167,7 +175,7 @@ def _rerouted(run: Run, failed: str, id: str, removed: list[str], last: list[str
 
 def _relying(run: Run, failed: str, removed: list[str]) -> list[str]:
     """Model-written work in other branches that a removed check was to judge."""
-    judges = [id for id in removed if id != failed and mendable.has_strong_check(run, id)]
+    judges = [id for id in removed if id != failed and judging.has_strong_check(run, id)]
     above = {ancestor for id in judges for ancestor in run.ancestors(id)}
     return [id for id in above if id not in removed and run.author(id) == "model"]
 
@@ -197,7 +205,7 @@ def prepare(run: Run, failed: str, bridge: Bridge) -> Splice:
 
     moved = {failed, *(child for id in removed for child in run.children[id])}
     needs = {id: _rerouted(run, failed, id, removed, last) for id in kept if id in moved}
-    judged = all(mendable.is_judged(run, id, removed) for id in [failed, *_relying(run, failed, removed)])
+    judged = all(mendable.may_run_unattended(run, id, removed) for id in [failed, *_relying(run, failed, removed)])
     return Splice(failed, bridge.reason, list(placed.values()), removed, emptied, needs, suppliers, judged)
 
 
@@ -214,8 +222,8 @@ def _rewire(run: Run, id: str, suppliers: dict[str, str]) -> None:
     run.redefine(id, spec=spec, supplied=swapped(definition.supplied))
 
 
-def commit(run: Run, splice: Splice) -> None:
-    """The new revision, with its charge to the budget."""
+def commit(run: Run, splice: Splice, *, approved: bool = False) -> None:
+    """The new revision, with its charge to the budget. `approved` says that an operator has read the bridge."""
     failed, stays = splice.failed, splice.failed not in splice.removed
     definition = run.definitions[failed]
     if recovery.is_first_plan(run, failed):
@@ -246,7 +254,7 @@ def commit(run: Run, splice: Splice) -> None:
         changed[failed] += "; it keeps its checks and loses its action" * splice.emptied
 
     added = tuple(node.id for node in splice.nodes)
-    revision = Revision(run.header.revision, failed, splice.reason, added, tuple(splice.removed), changed)
+    revision = Revision(run.header.revision, failed, splice.reason, added, tuple(splice.removed), changed, approved)
     run.revisions.put(str(revision.number), revision)
     run.emit("plan.revised", failed, revision=revision, nodes=[node.plain() for node in splice.nodes])
     cascade.restore(run, [*splice.needs, *run.children[failed]])

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from replan.plans import binding, expansion
 from replan.plans.cascade import unlock
+from replan.plans.checks import Check
 from replan.plans.collector import uncollected
+from replan.plans.files import Tree
 from replan.plans.nodes import Node
 from replan.plans.records import Header, Json, Setup, ToolSpec
 from replan.plans.run import Run
@@ -60,3 +62,12 @@ def create(id: str, task: Task, setup: Setup, catalog: binding.Catalog, now: flo
     run.update(size=len(run.nodes) - 1 - bool(task.invariants))
     unlock(run, list(run.nodes))
     return run
+
+
+def unstarted_run(task: Task) -> Run:
+    """A run that is never stored, to ask the engine's rules about a task before it is submitted."""
+    # Only a worker knows its tools. These take any arguments, and leave the effect to the node.
+    uses = binding.uses_in(task)
+    tools = {use.tool: ToolSpec(use.tool, {}, check=isinstance(use, Check)) for use in uses if use.tool}
+    keys = task.model_copy(update={"nodes": []}).plain()
+    return create("unstarted", task, Setup(keys, "", Tree("", ""), tools=tools), tools, 0)

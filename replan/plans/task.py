@@ -68,6 +68,7 @@ class Task(Model):
     writable: Patterns | None = key("Existing files that a model may change. Left out: none, or all with no nodes.")
     sealed: Patterns = key("Files that only sealed checks see, in .gitignore syntax.", list)
     private: Patterns = key("Files that only the author's actions and checks see, in .gitignore syntax.", list)
+    public: Patterns = key("Files and node.output values that a model may see, though made from private files.", list)
     include: Patterns = key("Files to submit although .gitignore lists them, in .gitignore syntax.", list)
     allow: Allow = key("What model-written actions get.", Allow())
     budget: Budget = key("Ceilings for the run.", Budget())

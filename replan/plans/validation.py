@@ -59,6 +59,15 @@ def _items(node: Node) -> list[Any]:
 
 
 def problems(task: Task) -> Iterator[Problem]:
+    is_sound = True
+    for problem in _of_parts(task):
+        is_sound = False
+        yield problem
+    if is_sound:
+        yield from _unjudged(task)
+
+
+def _of_parts(task: Task) -> Iterator[Problem]:
     if sum(len(_items(node)) or 1 for node in task.nodes) > MAX_NODES:
         yield Problem(("nodes",), TOO_MANY_NODES)
     elif sum(len(_items(node)) * len(item_paths(node)) for node in task.nodes if _items(node)) > MAX_ITEM_PATHS:
@@ -74,7 +83,6 @@ def problems(task: Task) -> Iterator[Problem]:
             for location, what in chain(_of_node(node), _hidden_from(node, hidden)):
                 yield Problem(("nodes", index, *location), f"node {quoted(node.id)} {what}")
         yield from _of_graph(task.nodes)
-        yield from _unjudged(task)
 
 
 def _of_task(task: Task) -> Iterator[Problem]:
@@ -155,25 +163,19 @@ def _copies(path: str, node: Node) -> Iterator[str]:
 
 
 def _unjudged(task: Task) -> Iterator[Problem]:
-    """A model's file needs a strong check at or below it, and one that cannot be skipped while the file stays."""
-    if not any(node.generate for node in task.nodes) or any(check.strong for check in task.accept):
+    """The `generate` nodes whose files no check is sure to see. The task must be valid in every other way."""
+    places = {node.id: index for index, node in enumerate(task.nodes) if node.generate}
+    if not places:
         return
-    needs = {node.id: node.needs for node in task.nodes}
-    ahead, judged = [], set[str]()
-    for node in task.nodes:
-        if not node.optional and any(check.strong for check in [*node.requires, *node.ensures]):
-            ahead += node.needs
-    while ahead:
-        if (id := ahead.pop()) not in judged:
-            judged.add(id)
-            ahead += needs.get(id, ())
-    for index, node in enumerate(task.nodes):
-        if node.generate and node.id not in judged and not any(check.strong for check in node.ensures):
-            yield Problem(
-                ("nodes", index, "generate"),
-                f"node {quoted(node.id)} has a model write a file, but no strong check at or below it would judge "
-                "that. Add cases, judge, pytest or run to its ensures, or to accept.",
-            )
+    from replan.plans import judging, submission  # which most tasks need not wait for
+
+    for id in judging.unjudged(submission.unstarted_run(task), places):
+        yield Problem(
+            ("nodes", places[id], "generate"),
+            f"node {quoted(id)} has a model write a file, but no strong check at or below it is sure to judge that. "
+            "Add cases, judge, pytest or run to its ensures, or to accept. A check does not count if it may never run, "
+            "because of an optional node or a for_each list that may be empty.",
+        )
 
 
 def _of_graph(nodes: list[Node]) -> Iterator[Problem]:

@@ -1,24 +1,20 @@
 """Waiting, which holds no worker: for an approval, a timer or an outside event."""
 
-from replan.plans import cascade, effects, escalations
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from replan.plans import cascade, effects, escalations, exposure
 from replan.plans.claims import assign, withdraw
 from replan.plans.ending import end, escalate, optional_target
 from replan.plans.errors import Refused
 from replan.plans.nodes import Event, Node
-from replan.plans.records import Failure, Json, Message, Verdict
+from replan.plans.records import Failure, Json, Message, Step, Verdict
 from replan.plans.recovery import remember
 from replan.plans.run import Run
 from replan.plans.text import digest
 from replan.plans.values import check_outputs
 
-
-def exposure(run: Run, id: str, node: Node) -> str | None:
-    """What a command could send away, if it ran a file that a model had left for it."""
-    if not (node.network and node.run and run.nodes[id].tainted) or node.unattended or run.author(id) == "model":
-        return None
-    if beyond := [name for name in node.secrets if name not in run.task.allow.secrets]:
-        return f"the network and the secret {beyond[0]}"
-    return "the network and the private files" if run.task.private and node.sees_private else None
+_SHOWN_NODES = 50
 
 
 def approval_needed(run: Run, id: str, node: Node) -> str | None:
@@ -28,7 +24,7 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
         if (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
             questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
         questions += effects.repeat_questions(run, id)
-    elif exposed := exposure(run, id, node):
+    elif exposed := exposure.at_start(run, id, node):
         questions.append(f'"{id}" has {exposed}, and follows work that a model wrote. Run it?')
     return " ".join(questions) or None
 
@@ -42,14 +38,42 @@ def expiry(run: Run, node: Node) -> float | None:
     return None if node.expires is None else run.now + node.expires
 
 
-def ask_approval(run: Run, id: str, question: str) -> None:
-    node = run.node(id)
+def _model_written(run: Run, ids: Iterable[str]) -> Json:
+    """What a model wrote in each of these nodes, for the operator to read."""
+    shown: Json = {}
+    for id in run.in_order(islice(ids, _SHOWN_NODES)):
+        node, delta = run.node(id), run.nodes[id].delta
+        shown[id] = {"write": node.generate, "text": delta.written} if node.generate and delta else node.action
+    return shown
+
+
+def ask_approval(run: Run, id: str, question: str, resume: Step | None = None) -> None:
+    """Ask before a node starts, or with `resume` before it goes on."""
+    node, record = run.node(id), run.nodes[id]
     assign(run, id, until=expiry(run, node))
-    written = [other for other in run.ancestors(id) if run.author(other) == "model"] if run.nodes[id].tainted else []
-    changes = {other: run.node(other).action for other in run.in_order(written[:50])}
+    above = run.ancestors(id) if record.tainted else ()
+    written = (other for other in chain([id] if resume else [], above) if run.author(other) == "model")
+    without = () if node.outside and effects.repeat_questions(run, id) else ("done",)
     escalations.ask(
-        run, id, "approval", question, inputs=cascade.inputs(run, id), action=node.action, model_written=changes
+        run,
+        id,
+        "approval",
+        question,
+        resume=resume,
+        without=without,
+        inputs=cascade.inputs(run, id),
+        action=node.action,
+        model_written=_model_written(run, written),
     )
+
+
+def ask_sign_off(run: Run, id: str, question: str, model_written: list[str]) -> None:
+    """Ask about a node's result, which every check that a machine runs has passed."""
+    delta = run.nodes[id].delta
+    assert delta
+    run.set(id, until=expiry(run, run.node(id)))
+    shown = _model_written(run, model_written)
+    escalations.ask(run, id, "approval", question, without=("done",), outputs=delta.outputs, model_written=shown)
 
 
 def begin(run: Run, id: str, node: Node) -> None:
@@ -118,7 +142,7 @@ def refuse(run: Run, id: str, why: str) -> None:
     withdraw(run, id, "expired")
     if run.nodes[id].state != "failed":  # as an interrupted effect is, until it has been signed off
         run.move(id, "fail")
-    run.set(id, delta=None, ended_at=run.now)
+    run.set(id, delta=None, ended_at=run.now, unapproved=True)
     run.emit("node.failed", id, attempt=run.nodes[id].attempts, failure=Failure("precondition", why))
     if target := optional_target(run, id):
         cascade.skip(run, target, why)

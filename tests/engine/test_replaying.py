@@ -91,8 +91,7 @@ async def test_a_fork_asks_before_an_effect_that_still_stands_even_if_idempotent
     first = await fork(engine, old)
     assert (escalation(first)["reason"], ran(first)) == ("approval", set())
     assert old["id"] in escalation(first)["message"]
-    skipped = await engine.resolve(first, "skip")
-    second = await fork(engine, skipped)
+    second = await fork(engine, await engine.resolve(first, "reject"))
     assert old["id"] in escalation(second)["message"]
     assert ran(await engine.resolve(second, "approve")) == {"ship"}
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from replan.plans import explaining, mendable, recovery
+from replan.plans import explaining, judging, mendable, recovery, submission
 from replan.plans.records import Failure
 from replan.plans.task import Task
 from tests.plans.driver import STRONG, node
@@ -33,13 +33,13 @@ def random_task(chance):
 
 
 def what_recovery_does(given, id, *, check_was_false):
-    run = explaining.unstarted_run(given)
+    run = submission.unstarted_run(given)
     for move in ("unlock", "start", "fail")[run.nodes[id].state != "pending" :]:
         run.move(id, move)
     pinned = mendable.pinned_on_its_face(run, id)
     run.set(id, failures=(Failure("postcondition", "It exited 1."),))
     run.set(id, pinned=not check_was_false if pinned is None else pinned)
-    is_judged = mendable.is_judged(run, id)
+    is_judged = mendable.may_run_unattended(run, id)
     recovery.recover(run, id)
     if run.nodes[id].step != "ask":
         return "none"
@@ -99,7 +99,7 @@ def test_a_list_that_is_not_known_yet_is_explained_by_one_copy_and_judges_nothin
 
 @pytest.mark.parametrize("last", [{}, {"ensures": STRONG}])
 def test_a_long_chain_is_not_walked_for_each_node(monkeypatch, last):
-    looks, real = [], mendable.has_strong_check
-    monkeypatch.setattr(mendable, "has_strong_check", lambda run, id: looks.append(id) or real(run, id))
+    looks, real = [], judging.has_strong_check
+    monkeypatch.setattr(judging, "has_strong_check", lambda run, id: looks.append(id) or real(run, id))
     explained(node("n0"), *(node(f"n{n}", f"n{n - 1}") for n in range(1, 300)), node("z", "n299", **last))
     assert len(looks) < 1000

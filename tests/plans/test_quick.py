@@ -3,8 +3,8 @@
 import pytest
 
 from replan.plans.cascade import is_quick
-from replan.plans.explaining import unstarted_run
 from replan.plans.loading import parse
+from replan.plans.submission import unstarted_run
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ SCENARIOS = [
     *("quarantined reply", "stale bridge", "stale claim", "model.gave_up", "model.lost", "worker.lost"),
     *("repeated effect", "undo of several", "effect.left", "event.received"),
     *("operator.paused", "operator.revoked", "reuse"),
+    *("searched run", "searched ask", "judged file", "unseen work", "empty for_each"),
+    *("stopped effect", "approved check", "effect found done"),
 ]
 
 

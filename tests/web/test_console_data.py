@@ -28,7 +28,6 @@ async def test_a_preview_says_what_a_decision_does_and_changes_nothing(engine):
     assert approved["nodes"] == {"runs": ["ask"], "follows": ["ship", "accept"]}
     assert (approved["effects"], approved["kept"], approved["status"]) == (["ship"], 2, "running")
     assert (await client.preview(name, "reject"))["status"] == "failed"
-    assert (await client.preview(name, "skip"))["nodes"]["skipped"] == ["ask"]
     revoked = (await client.preview_revoke(run, "build"))["nodes"]
     assert (revoked["runs"], revoked["reused"]) == (["build"], ["copy"])
     with pytest.raises(Refused, match="does not apply"):

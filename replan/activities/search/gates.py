@@ -81,7 +81,7 @@ class _Trial:
         def taken(wiring: dict[str, str]) -> Json:
             return {name: self._values[reference] for name, reference in wiring.items()}
 
-        step = self._log.step
+        step, hidden = self._log.step, self._rehearsal.hidden
         work = replace(
             step.work,
             node=part.node,
@@ -89,11 +89,12 @@ class _Trial:
             checks_by=part.checks_by,
             inputs=taken(part.node.inputs) | self._rehearsal.given,
             outputs=taken(part.supplied),
+            hidden_inputs=frozenset(name for name, reference in part.node.inputs.items() if reference in hidden),
         )
         return Step(step.bench, work, step.report)
 
     async def _check(self, step: Step, check: Check, tree: Tree, outputs: Json | None) -> Verdict:
-        scene = step.scene(await step.seen_by(step.work.checks_by, tree), outputs)
+        scene = await step.scene_for(step.work.checks_by, tree, outputs)
         fault_point("check.before")
         finding = await step.bench.checker.evaluate(check, scene)
         self._findings.append(finding)

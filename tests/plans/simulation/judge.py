@@ -6,11 +6,13 @@ It reads the plan's rows, as anyone who watched the database could, but calls no
 import json
 from collections import Counter
 
+from msgspec.structs import replace
+
 from replan.plans.nodes import Node
 from replan.plans.records import ENDED
 from replan.plans.task import ACCEPT, INVARIANTS
 
-_ACTION = ("run", "write", "text", "tool", "with", "approve", "wait")
+_ACTION = ("run", "write", "text", "tool", "with", "approve", "wait", "generate")
 _CONTRACT = ("requires", "ensures", "outputs", "effect", "undo")
 
 
@@ -43,7 +45,11 @@ class Judge:
         self.may_repeat, self.approved, self.left = set(), set(), set()
         self.owed_since = {}  # effects that are to be undone, and the commit that called for it
         self.keys = set()  # of effects that have been undone
-        self.overruled = False
+        self.read = set()  # model-written nodes that the operator has read and approved
+        self.unchecked = set()  # effects that the operator said were done, so that their checks did not run
+        self.refused = set()  # their approval was rejected, or expired
+        self.cleared = set()  # approved since a model last wrote anything that they would run
+        self.checked_so_far = {}  # of a generated file that waits for its last checks
 
     def _original(self, id):
         """The task file's node, for that node and for its copies."""
@@ -72,7 +78,10 @@ class Judge:
             assert not job.node.outside and job.node.kind not in ("approve", "wait")
         elif job.node.outside:
             self._dispatched(id, job)
-        if (original := self._original(id)) and (id != original.id or original.for_each is None):
+        original = self._original(id)
+        if id in self.unchecked:
+            assert job.node.kind is None, f"{id} was sent, although the operator said that it was done"
+        elif original and (id != original.id or original.for_each is None):
             self._holds_to(original, job)
 
     def _sees_its_ancestors_alone(self, id, sources):
@@ -82,7 +91,8 @@ class Judge:
 
     def _holds_to(self, original, job):
         id = job.claim.node
-        assert (job.node.requires, job.node.ensures) == (original.requires, original.ensures), f"{id} lost a check"
+        assert job.node.requires == original.requires, f"{id} lost a check"
+        assert job.node.ensures == original.ensures or job.node.generate, f"{id} lost a check"  # see `passed`
         if job.node.action != original.action and job.author != "operator":
             assert self._may_rewrite(id, original), f"{id} is pinned, and was rewritten"
 
@@ -101,12 +111,59 @@ class Judge:
         assert job.key not in self.keys, f"the key of {id} outlived its undo"
         if "model" in [job.author, *(self.checked[name][1] for name in self.above[id] & self.verified)]:
             assert job.node.unattended or id in self.approved, f"the effect of {id} followed a model's work unasked"
+        for name in self.above[id]:
+            assert not self._is_withheld(name), f"the effect of {id} ran past the approval of {name}"
         self.may_repeat.discard(id)
         self.left.discard(id)
         self.standing[id] = job
 
-    def passed(self, job, delta):
-        self.checked[job.claim.node] = delta, job.author
+    def _is_withheld(self, id):
+        node = self._original(id)
+        asks = node and (node.approve or any(check.operator for check in [*node.requires, *node.ensures]))
+        return self._state(id) == "skipped" and (asks or id in self.refused)
+
+    def _is_current(self, job):
+        record = self.run.nodes.get(job.claim.node)
+        return record and (record.ticket, record.since) == (job.claim.ticket, job.claim.since)
+
+    def checks_run(self, job, checks, *, after_action=False):
+        """No check with the network and a secret sees a model's work unless the operator has agreed."""
+        id = job.claim.node
+        if not (self._is_current(job) and any(check.secrets for check in checks)) or job.node.unattended:
+            return
+        authors = [self.checked[name][1] for name in self.above[id] & self.verified]
+        if "model" in authors or (after_action and job.author == "model"):
+            assert id in self.cleared, f"a check of {id} could send its secret away, and nobody was asked"
+            self.reached["approved check"] += 1
+
+    def candidate_tried(self, job, nodes):
+        self.reached[f"searched {job.record.step}"] += 1
+        for node in nodes:
+            assert not node.outside, f"a search tried the effect of {node.id}"
+            exposed = any(check.secrets for check in [*node.requires, *node.ensures])
+            assert not exposed or job.node.unattended, f"a search gave a candidate the secret of {node.id}"
+
+    def passed(self, job, delta, *, reused=False):
+        id, checks = job.claim.node, job.node.ensures
+        if job.node.generate and not reused:
+            if job.record.delta:
+                checks = [*self.checked_so_far[id], *checks]
+            else:
+                self.checked_so_far[id] = checks
+                self.cleared.discard(id)
+            if any(check not in checks for check in self._original(id).ensures):
+                return
+        if id in self.unchecked:
+            self.checked[id] = self.run.nodes[id].delta, "operator"
+            self._found_done(id, job)
+        else:
+            self.checked[id] = delta, job.author
+
+    def _found_done(self, id, job):
+        """It stands as any other effect does. One that already stood keeps its place."""
+        if id not in self.standing or self.standing[id].inputs.get("item") != job.inputs.get("item"):
+            self.standing.pop(id, None)
+            self.standing[id] = replace(job, node=self.run.node(id))
 
     def diagnosed(self, job, was_false):
         if was_false:
@@ -135,7 +192,13 @@ class Judge:
     def decided(self, escalation, decision, argument):
         id = escalation.node
         self.reached[f"decision {decision}"] += 1
-        self.overruled |= decision == "skip" or (decision == "approve" and bool(escalation.proposal))
+        if escalation.reason == "approval" and decision in ("reject", "skip"):
+            self.refused.add(id)
+        if decision == "approve" and escalation.proposal:
+            self.read.update(self.run.revisions[str(self.run.header.revision)].added)
+        elif decision == "approve" and "No strong check has seen" in escalation.message:
+            self.read.update(escalation.proof["model_written"])
+            self.reached["unseen work"] += 1
         if decision == "grant":
             self.granted.update(argument)
         elif escalation.reason == "undo_failed":
@@ -144,9 +207,15 @@ class Judge:
             elif decision == "skip":
                 self.left.add(id)
         elif decision == "done":
-            self.checked[id] = self.run.nodes[id].delta, "operator"
+            self.unchecked.add(id)
+            if escalation.reason == "approval":
+                self.reached["effect found done"] += 1
+            else:
+                self.checked[id] = self.run.nodes[id].delta, "operator"
         elif decision in ("retry", "action", "not-done", "approve") and not escalation.proposal:
             self.approved.add(id)
+            if escalation.reason in ("approval", "effect_failed", "outcome_unknown"):
+                self.cleared.add(id)
             if escalation.reason in ("effect_failed", "outcome_unknown") or "Repeat it?" in escalation.message:
                 self.may_repeat.add(id)
             if decision == "not-done":
@@ -156,12 +225,14 @@ class Judge:
         copies = [name for name, definition in self.plan.items() if definition.copy_of == id]
         for name in [id, *copies, *(name for name in self.plan if id in self.above[name])]:
             self._forget(name)
+            self.refused.discard(name)
             if name in self.claims:
                 self.voided.add(self.claims[name])
 
     def _forget(self, id):
         self.verified.discard(id)
-        self.approved.discard(id)
+        for book in (self.approved, self.cleared, self.unchecked):
+            book.discard(id)
         self.checked.pop(id, None)
 
     # What the rows say.
@@ -190,10 +261,13 @@ class Judge:
         for id in old.keys() - kept:
             original = self.authored.get(id) if old[id].author == "user" else None
             assert not original or original.replaceable, f"{id} is the author's, and was removed"
+            checks = [*original.requires, *original.ensures] if original else []
+            assert not any(check.operator for check in checks), f"the approval of {id} was removed"
             assert id not in self.verified or old[id].serves not in kept, f"{id} is verified, and was removed"
             self._forget(id)
             self.repairs.pop(id, None)
-            self.planned.discard(id)
+            for book in (self.planned, self.refused):
+                book.discard(id)
             self.reached[f"removed {'copy' if old[id].copy_of else old[id].author + ' node'}"] += 1
         for id in kept:
             assert old_above[id] & kept <= self.above[id], f"{id} lost an ancestor"
@@ -208,16 +282,25 @@ class Judge:
         self.reached[kind] += 1
         match kind:
             case "node.repaired":
+                self.cleared.discard(id)
                 self.repairs[id] += 1
                 own = self.plan[id].spec.get("budget", {}).get("repairs", self.task.budget.repairs)
                 assert self.repairs[id] <= own + self.granted["repairs"], f"{id} was repaired too often"
             case "plan.revised":
                 free = id.partition("[")[0] in self.goals and id not in self.planned
                 self.planned.add(id)
+                self.cleared.discard(id)
                 self.spend(replans=not free)
             case "escalation.opened":
                 self.reached[f"escalation {facts['reason']}"] += 1
+            case "escalation.closed" if facts["outcome"] == "expired":
+                self.refused.add(id)
+            case "plan.expanded" if facts["copies"] == 0:
+                self.reached["empty for_each"] += 1
+            case "node.skipped" if "was not given" in facts["why"]:
+                self.reached["stopped effect"] += 1
             case "node.failed":
+                self.unchecked.discard(id)  # its files may conflict, whatever the operator said
                 self.reached[f"failure {facts['failure']['kind']}"] += 1
                 self.reached["conflict"] += "both change" in facts["failure"]["summary"]
             case "reply.refused":
@@ -241,15 +324,23 @@ class Judge:
             for other in self.verified - self.above[id]:
                 assert self.checked[other][0].writes.get(path, content) == content, f"{id} conflicts with {other}"
 
+    def _needs_no_judge(self, id):
+        """The author has said `repair: true` for it, or the operator has read it. The first excuses no `generate`."""
+        if id in self.read or "generate" in self.plan[id].spec:
+            return id in self.read
+        served = self.plan[id].serves or id
+        node = self._original(served) if served in self.plan else None
+        return self.task.repair if node is None or node.repair is None else node.repair
+
     def _model_work_was_judged(self):
-        if self.overruled or self.task.repair or any(node.repair for node in self.task.nodes):
-            return
-        ran = {id: self._original(id) for id in self.verified if "for_each" not in self.plan[id].spec}
+        ran = {id: self._original(id) for id in self.verified - self.unchecked if "for_each" not in self.plan[id].spec}
         judges = [id for id, node in ran.items() if node and any(c.strong for c in [*node.requires, *node.ensures])]
-        for id in ran:
-            if self.checked[id][1] == "model":
-                assert any(id == judge or id in self.above[judge] for judge in judges), f"nothing judged {id}"
+        for id, node in ran.items():
+            if self.checked[id][1] == "model" and not self._needs_no_judge(id):
+                by_itself = node and any(check.strong for check in node.ensures)
+                assert by_itself or any(id in self.above[judge] for judge in judges), f"nothing judged {id}"
                 self.reached["judged work"] += 1
+                self.reached["judged file"] += "generate" in self.plan[id].spec
 
     def at_rest(self):
         """When nothing more can happen without an operator."""

@@ -11,7 +11,14 @@ def answer(world):
     rng, run = world.rng, world.run
     name = rng.choice(sorted(run.open))
     escalation = run.escalations[name]
-    decision = pick(rng, {decision: _RARE.get(decision, 1) for decision in escalation.decisions})
+    weights = {decision: _RARE.get(decision, 1) for decision in escalation.decisions}
+    if "reject" in weights and run.planned(escalation.node).optional:  # the run goes on, so there is more to see
+        weights["reject"] = 1
+    if escalation.node == "judge" and "skip" in weights:
+        weights["skip"] = 3
+    if escalation.reason == "approval" and "done" in weights:
+        weights["done"] = 2
+    decision = pick(rng, weights)
     argument = None
     match decision:
         case "action":

@@ -1,9 +1,11 @@
 """Random tasks. Every one of them is valid."""
 
 from replan.plans import submission
+from replan.plans.errors import Refused
 from replan.plans.files import Tree
 from replan.plans.records import Setup, ToolSpec
 from replan.plans.task import Task
+from replan.plans.validation import validate
 
 WORKSPACE = Tree("submitted", "submitted")
 TOOLS = {
@@ -12,6 +14,8 @@ TOOLS = {
 }
 OUTPUTS = {"value": {"type": "integer"}, "items": {"type": "array"}}
 _ACTIONS = {"run": 10, "write": 3, "tool": 1, "goal": 1.5, "effect": 5, "approve": 0.7, "timer": 0.5, "event": 0.5}
+_ACTIONS |= {"generate": 2.5, "optional approval": 1}
+EXPOSED = {"run": "post it", "network": True, "secrets": ["KEY"]}
 
 
 def submit(task, now=1000.0, id="run"):
@@ -29,13 +33,25 @@ def sometimes(rng, **options):
 
 
 def random_task(rng):
+    """Tasks are drawn until one is not refused for a file that nothing would judge."""
+    while True:
+        task = _drawn_task(rng)
+        try:
+            validate(task)
+            return task
+        except Refused as refusal:
+            assert all("has a model write a file" in line for line in str(refusal).splitlines()), refusal
+
+
+def _drawn_task(rng):
     nodes, above = {}, {}
     for number in range(rng.choice([0, *range(2, 11)])):
         id, needs = f"n{number}", rng.sample(list(nodes), min(len(nodes), rng.choice([0, 1, 1, 1, 2, 3])))
         above[id] = sorted({*needs, *(name for need in needs for name in above[need])})
         givers = [name for name in above[id] if "outputs" in nodes[name]]
         nodes[id] = {"id": id, "needs": needs, **_action(rng, id), **_contract(rng, id, givers)}
-    accept = [{"run": "judge all"}] * (not nodes or rng.random() < 0.7) + [{"operator": "Good?"}] * (rng.random() < 0.1)
+    accept = [{"run": "judge all"}] * (not nodes or rng.random() < 0.6) + [{"operator": "Good?"}] * (rng.random() < 0.1)
+    accept += [EXPOSED] * (rng.random() < 0.05)
     budget = sometimes(
         rng,
         repairs=(0.3, rng.randint(0, 3)),
@@ -47,24 +63,35 @@ def random_task(rng):
     )
     settings = sometimes(
         rng,
-        invariants=(0.25, [{"run": "still sound"}]),
+        invariants=(0.25, [rng.choice([{"run": "still sound"}] * 3 + [EXPOSED])]),
         concurrency=(0.25, rng.randint(1, 3)),
         on_escalation=(0.2, "fail"),
         on_failure=(0.5, "undo"),
         repair=(0.15, rng.random() < 0.7),
     )
     task = {"goal": "Get there", "workspace": ".", "nodes": list(nodes.values()), "accept": accept, "budget": budget}
-    return Task.model_validate(task | settings | {"allow": {"tools": list(TOOLS)}})
+    task |= settings | {"allow": {"tools": list(TOOLS)}}
+    match pick(rng, {"as drawn": 0.84, "one judge": 0.04, "goals side by side": 0.12}):
+        case "one judge":  # which an operator may skip
+            judge = {"id": "judge", "needs": ["file"], "run": "look", "ensures": [{"run": "judge"}], "repair": False}
+            task |= {"nodes": [*task["nodes"][:2], {"id": "file", "generate": "file.py"}, judge], "accept": []}
+        case "goals side by side":  # whose bridges get in each other's way
+            goals = [{"id": f"goal{number}", "ensures": [{"run": f"reached {number}"}]} for number in range(5)]
+            task |= {"nodes": [*task["nodes"][:2], *goals]}
+    return Task.model_validate(task)
 
 
 def _action(rng, id):
     mending = sometimes(rng, replaceable=(0.3, True), repair=(0.15, rng.random() < 0.7), retries=(0.15, 1))
+    mending |= sometimes(rng, search=(0.2, "best_of_n"))
     outputs, expiry = sometimes(rng, outputs=(0.4, OUTPUTS)), sometimes(rng, expires=(0.4, rng.randint(1, 30)))
     match pick(rng, _ACTIONS):
         case "run":
             return {"run": f"make {id}", **outputs, **mending}
         case "write":
             return {"write": id, "text": "text", **mending}
+        case "generate":
+            return {"generate": f"{id}.py", **mending}
         case "tool":
             return {"tool": "quick", **outputs, **mending}
         case "goal":
@@ -76,6 +103,8 @@ def _action(rng, id):
             return kind | outputs | repeatable | expiry | sometimes(rng, unattended=(0.3, True)) | {"timeout": 20}
         case "approve":
             return {"approve": "Go on?", **expiry}
+        case "optional approval":
+            return {"approve": "Go on?", "optional": True, **expiry}
         case "timer":
             return {"wait": rng.randint(1, 30)}
         case _:
@@ -84,8 +113,10 @@ def _action(rng, id):
 
 def _contract(rng, id, givers):
     def checks(chance):
-        kinds = {"run": f"judge {id}"}, {"file": id}, {"operator": "Sure?"}
-        return [check for check, odds in zip(kinds, (chance, 0.1, 0.04), strict=True) if rng.random() < odds]
+        kinds = {"run": f"judge {id}"}, {"file": id}, {"operator": "Sure?"}, EXPOSED
+        return [
+            check for check, odds in zip(kinds, (chance, 0.1, 0.04, chance / 5), strict=True) if rng.random() < odds
+        ]
 
     contract = {"requires": checks(0.15), "ensures": checks(0.6)} | sometimes(
         rng,

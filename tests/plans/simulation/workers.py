@@ -1,14 +1,20 @@
 """What a worker does with an assignment. Each job is a generator, which yields wherever others may get in between."""
 
-from replan.plans import attempts, dialogue, interruptions, lanes, recovery
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from replan.plans import attempts, dialogue, interruptions, lanes, recovery, search_rehearsals, searches
 from replan.plans.claims import Stale
-from replan.plans.errors import Fault
+from replan.plans.errors import Fault, Refused
 from replan.plans.files import Tree
 from replan.plans.records import Delta, Failure
+from replan.plans.replies import Bridge, Repair, parse_reply
 from replan.plans.text import digest
 from tests.plans.simulation import model
 
 MOST = {"tokens": 100, "usd": 0.02}
+NOTHING_FOUND = searches.Stop("exhausted", "It found nothing.")
 
 
 class Lane:
@@ -74,6 +80,7 @@ class Lane:
         view = job.sources[0] if len(job.sources) == 1 else _tree(sorted(tree.digest for tree in job.sources))
         started = job.started
         if not started:
+            self.world.judge.checks_run(job, job.node.requires)
             if any(not check.operator for check in job.node.requires) and self._goes_wrong():
                 return self._fail(job, "precondition", view)
             started = self._write(job.claim, lambda run: attempts.begin(run, job.claim, view))
@@ -83,18 +90,64 @@ class Lane:
             yield
         if started == "reuse":
             delta = job.record.kept.delta
+        elif job.node.generate and not job.record.delta:
+            return (yield from self._generate(job, view))
         elif job.claim.node == "invariants" and self._goes_wrong(0.5):
             return self._fail(job, "invariant", view)
         elif self._misses(job):
             return self._fail(job, "postcondition", view)
         else:
-            delta = self._delta(job, view)
+            delta = job.record.delta or self._delta(job, view)
         return self._finish(
-            job, lambda run: attempts.passed(run, job.claim, delta), lambda: self.world.judge.passed(job, delta)
+            job,
+            lambda run: attempts.passed(run, job.claim, delta),
+            lambda: self.world.judge.passed(job, delta, reused=started == "reuse"),
         )
 
+    def _search(self, job, want):
+        """Begin one. Gives why it ends with no candidate, if it does."""
+        self._write(job.claim, lambda run: searches.begin(run, job.claim, want, "best_of_n", {}))
+        yield
+        if not self.world.has_model:
+            return searches.Stop("no_model", "No model is set.")
+        if self._goes_wrong():
+            return self.rng.choice([NOTHING_FOUND, NOTHING_FOUND, searches.Stop("budget", "It is spent.")])
+        return None
+
+    def _generate(self, job, view):
+        if stop := (yield from self._search(job, "file")):
+            return self._write(job.claim, lambda run: searches.failed(run, job.claim, stop, None))
+        self.world.judge.candidate_tried(job, [job.node.model_copy(update={"requires": []})])
+        delta = replace(self._delta(job, view), written="text")
+        return self._write(
+            job.claim, lambda run: searches.wrote(run, job.claim, delta), lambda: self.world.judge.passed(job, delta)
+        )
+
+    def _rehearsed(self, job):
+        """The first of a few replies that may be tried, with what trying it would run."""
+        run = self.world.run
+        for _ in range(3):
+            with suppress(Refused):
+                text = model.reply(self.rng, job.brief, run.in_order(run.nodes))
+                reply = parse_reply(text, cut_off=False, want=job.brief.want)
+                if isinstance(reply, Repair | Bridge):
+                    return reply, [part.node for part in search_rehearsals.rehearsal(run, job.claim, reply).parts]
+        return None, []
+
+    def _search_for_a_mend(self, job):
+        stop = yield from self._search(job, job.record.mending.want)
+        reply, nodes = self._rehearsed(job)
+        if stop or not reply:
+            return self._write(job.claim, lambda run: searches.failed(run, job.claim, stop or NOTHING_FOUND, None))
+        self.world.judge.candidate_tried(job, nodes)
+        yield from range(self.rng.randint(1, 4))
+        return self._write(job.claim, lambda run: searches.mended(run, job.claim, reply, sealed=False))
+
     def _misses(self, job):
-        node = job.node
+        node, invariants = job.node, job.task.invariants if job.claim.node == "accept" else []
+        self.world.judge.checks_run(job, [*invariants, *node.ensures], after_action=True)
+        if node.id == "judge":
+            return self.rng.random() < 0.6
         if node.kind is not None:
             return self._goes_wrong(1.5 if job.author == "model" else 1)
         if job.outputs.keys() != node.outputs.keys():
@@ -111,6 +164,7 @@ class Lane:
         return Delta(tree, {name: made[name] for name in job.node.outputs}, writes)
 
     def _diagnose(self, job):
+        self.world.judge.checks_run(job, [*job.task.invariants, *job.node.ensures])
         yield
         broken = Failure("invariant", "It is false.") if job.task.invariants and self._goes_wrong(0.5) else None
         was_false = self.rng.random() < 0.7
@@ -121,7 +175,9 @@ class Lane:
         )
 
     def _ask(self, job):
-        if not self.world.has_model:
+        if job.mending.search:
+            yield from self._search_for_a_mend(job)
+        elif not self.world.has_model:
             self._write(job.claim, lambda run: dialogue.no_model(run, job.claim))
         elif self._write(job.claim, lambda run: dialogue.reserve(run, job.claim, MOST)):
             share = self.rng.choice([0.25, 0.5, 1])

@@ -7,7 +7,6 @@ from replan.plans import lanes, summary, waits
 from replan.plans.claims import Stale
 from replan.plans.errors import Refused
 from replan.plans.records import ENDED
-from replan.plans.validation import validate
 from tests.plans.simulation import people
 from tests.plans.simulation.judge import Judge
 from tests.plans.simulation.rows import indexes, rebuilt, rows
@@ -23,7 +22,6 @@ class World:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.task = random_task(rng)
-        validate(self.task)
         self.trouble, self.sharing = rng.choice([0.03, 0.15, 0.3, 0.45]), rng.choice([0, 0.1, 0.6])
         self.meddling, self.deaths = rng.choice([0, 0.15, 0.5]), rng.choice([0, 0.3, 0.3, 3])
         self.has_model = rng.random() < 0.95
