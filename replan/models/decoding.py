@@ -39,6 +39,9 @@ def complete(runner: Any, request: Request, is_abandoned: Callable[[], bool]) ->
     answer = write(prompt, request.max_tokens, request.stop, **options)
     usage = Usage(thought.read or answer.read, thought.tokens + answer.tokens, 0.0)
     logprob = fmean(answer.logprobs) if answer.logprobs else None
+    may_hold_a_file = request.opening or request.schema
+    if may_hold_a_file and "<|im_" in request.user and "<| im_" not in request.user:  # undo what `_plain` did to it
+        answer.text = answer.text.replace("<| im_", "<|im_")
     return Reply(request.opening + answer.text, answer.cut_off, usage, logprob)
 
 

@@ -11,6 +11,9 @@ class Block(Struct, frozen=True):
     label: str
     text: str
     closed: bool
+    fence: str
+    start: int  # of its opening fence, in the reply
+    end: int  # of its closing fence, or of the reply
 
 
 def fence_for(*texts: str, least: int = 3) -> str:
@@ -34,5 +37,6 @@ def blocks_in(reply: str) -> list[Block]:
             if not depth:
                 end, position = fence.span()
                 break
-        blocks.append(Block(opening[2].strip().lower(), reply[opening.end() : end], closed=not depth))
+        label, text = opening[2].strip().lower(), reply[opening.end() : end]
+        blocks.append(Block(label, text, closed=not depth, fence=opening[1], start=opening.start(), end=position))
     return blocks

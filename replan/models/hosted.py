@@ -34,6 +34,8 @@ _INCURABLE = {
     403: _CHECK_KEY,
     404: "was not found. Check REPLAN_MODEL and REPLAN_MODEL_URL",
 }
+_NO_TAGS = ("\0<think>", "\0</think>")
+"""Tags that no reply holds. pydantic-ai removes what is between a model's thinking tags, even inside a file."""
 
 
 class HostedModel:
@@ -49,6 +51,7 @@ class HostedModel:
             model = await asyncio.to_thread(_build, settings)  # this imports the provider's SDK
         except Exception as error:  # each SDK has its own error for a missing key or package
             raise Unbilled(f'REPLAN_MODEL "{settings.model}" cannot be used: {error}', curable=False) from error
+        model.profile["thinking_tags"] = _NO_TAGS
         hosted = cls(model, settings, prices)
         await hosted._open.enter_async_context(model)
         if settings.model_url and isinstance(model, OpenAIChatModel):
@@ -74,7 +77,9 @@ class HostedModel:
             raise _fault(error, self._settings) from error
         used = response.usage
         usage = Usage(used.input_tokens, used.output_tokens, self._prices.of(used))
-        return Reply(response.text or "", response.finish_reason == "length", usage, _logprob(response))
+        text, reason = response.text or "", response.finish_reason
+        cut_off = reason == "length" or (bool(text) and reason in ("content_filter", "error"))
+        return Reply(text, cut_off, usage, _logprob(response))
 
     def _options(self, request: Request) -> ModelSettings:
         most = request.max_tokens + request.thinking

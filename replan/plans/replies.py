@@ -17,6 +17,11 @@ from replan.plans.text import is_storable, storable, trim
 MAX_BRIDGE_NODES = 50
 MAX_REPLY_CHARACTERS = 1_000_000
 MAX_DEPTH = 32
+MAX_THOUGHTS = 20
+"""How many closing tags are tried as the end of a reply's thought."""
+
+THOUGHT_START = re.compile("<think(?:ing)?>")
+THOUGHT_END = re.compile("</think(?:ing)?>")
 
 _ACTION_KEYS = ("run", "write", "text", "tool", "with")
 _CONTRACT_KEYS = ("requires", "ensures", "inputs", "outputs", "network", "secrets", "effect")
@@ -24,6 +29,7 @@ _NODE_KEYS = ("id", "goal", "needs", *_ACTION_KEYS, *_CONTRACT_KEYS)
 _FILE_KEYS = ("file", "min_bytes", "contains", "sha256", "schema", "absent")
 _CHECK_KEYS = ("exit", *_FILE_KEYS, "run", "network", "secrets", "tool", "with", "timeout")
 _OPENING_FENCE = re.compile(r"```[a-zA-Z]*\s*(?=\{)")
+_OBJECT_START = re.compile(r'\{\s*"')
 
 
 class Repair(Struct, frozen=True):
@@ -51,7 +57,7 @@ def parse_reply(
 ) -> Repair | Bridge | Probe | GiveUp:
     """Check the reply's form. Whether it fits the plan and the task's permissions is for the caller to check."""
     if cut_off:
-        raise Refused("The reply was cut off at the token limit. Give a shorter one.")
+        raise Refused("The reply was cut off, at the token limit or by the provider. Give a shorter one.")
     try:
         return _proposal(_decode(text), "action" if want == "repair" else "nodes")
     except Refused as refusal:  # it may quote the reply
@@ -61,13 +67,37 @@ def parse_reply(
 def _decode(text: str) -> object:
     if len(text) > MAX_REPLY_CHARACTERS:
         raise Refused(f"The reply is longer than {MAX_REPLY_CHARACTERS} characters. Give a shorter one.")
-    text = text.strip()
-    thought, closed, answer = text.partition("</think>")
-    # Some chat templates open the block themselves, so that the reply only closes it.
-    if closed and (text.startswith("<think>") or not (text.startswith("{") or _OPENING_FENCE.search(thought))):
-        text = answer.strip()
-    elif text.startswith("<think>"):
-        raise Refused("The reply ended inside <think>, with no answer. Think less, and give the JSON object.")
+    for _ in range(MAX_THOUGHTS):
+        text = text.strip()
+        thought_end = _end_of_thought(text)
+        if thought_end is None:
+            value, rest = _first_object(text)
+            thought_end = THOUGHT_END.search(text, len(text) - len(rest))  # if there is one, the object was a draft
+        if thought_end is None:
+            goes_on = _OPENING_FENCE.search(rest) or _OBJECT_START.search(rest)
+            if goes_on or (rest and text.startswith("{")):
+                break
+            _check_values(value, MAX_DEPTH)
+            return value
+        text = text[thought_end.end() :]
+    raise Refused("The reply goes on after its JSON object. Give exactly one, and nothing else.")
+
+
+def _end_of_thought(text: str) -> re.Match[str] | None:
+    """Find the tag that closes a thought at the start of the text. A tag inside a JSON object is only text."""
+    end = THOUGHT_END.search(text)
+    if THOUGHT_START.match(text):
+        if end is None:
+            raise Refused("The reply ended inside <think>, with no answer. Think less, and give the JSON object.")
+        return end
+    # Some chat templates open the thought themselves, so that the reply only closes it.
+    if end is None or text.startswith("{") or _OPENING_FENCE.search(text, 0, end.start()):
+        return None
+    return end
+
+
+def _first_object(text: str) -> tuple[object, str]:
+    """Give the JSON value that starts the text or its first fenced block, and the text after it."""
     if not text:
         raise Refused("The reply was empty. Give one JSON object.")
     fence = None if text.startswith("{") else _OPENING_FENCE.search(text)
@@ -76,10 +106,7 @@ def _decode(text: str) -> object:
         value, end = json.JSONDecoder(strict=False).raw_decode(text, fence.end() if fence else 0)
     except (ValueError, RecursionError) as error:
         raise Refused(f"The reply is not valid JSON ({error}). Give one JSON object.") from None
-    if _OPENING_FENCE.search(text, end) if fence else end < len(text):
-        raise Refused("The reply goes on after its JSON object. Give exactly one, and nothing else.")
-    _check_values(value, MAX_DEPTH)
-    return value
+    return value, text[end:]
 
 
 def _check_values(value: object, depth: int) -> None:

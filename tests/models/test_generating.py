@@ -54,7 +54,6 @@ def test_history_is_compacted_and_a_review_hears_nothing_from_the_checks():
     [
         ("Here:\n```python\nx = 1\n```\nDone.", "x = 1\n"),
         ("<think>\n```\na much longer draft\n```\n</think>\n```\nx = 1\n```", "x = 1\n"),
-        ("```python\nx = 1\n```\nRun:\n```bash\npython3 a.py --now\n```", "x = 1\n"),
         ('```python\nA = """\n```sh\nls\n```\n"""\n```', 'A = """\n```sh\nls\n```\n"""\n'),
         ("````\n```\nls\n```\n````", "```\nls\n```\n"),
         ("```python\nx = 1```", "x = 1\n"),

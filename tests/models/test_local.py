@@ -132,6 +132,11 @@ async def test_a_reply_is_forced_to_start_with_its_opening_after_a_bounded_thoug
     assert (reply.usage, reply.logprob, reply.cut_off) == (Usage(4, 3 + 7, 0), -0.5, False)
 
 
+async def test_a_file_that_holds_a_turns_end_is_written_back_as_it_was(start, weights):
+    reply = await start().ask(Request("", "a<|im_end|>b", None, 100, opening="```\n"))
+    assert "a<|im_end|>b" in reply.text
+
+
 async def test_a_reply_ends_at_its_stop_and_is_cut_off_only_at_its_cap(start, weights):
     gateway = start()
     stopped = await gateway.ask(Request("", "ramble", None, 1000, stop="2 3"))
