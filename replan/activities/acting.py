@@ -5,13 +5,14 @@ from msgspec.structs import replace
 
 from replan.activities.context import Step
 from replan.activities.live_log import live_log
+from replan.activities.rewriting import rewrite
 from replan.checks.hiding import fits
 from replan.checks.scene import Finding, Scene
 from replan.checks.screening import screen
 from replan.plans.conflicts import writes_of
 from replan.plans.errors import Refused
 from replan.plans.fields import quoted
-from replan.plans.files import WORKSPACE, Change
+from replan.plans.files import WORKSPACE, Change, Tree
 from replan.plans.nodes import Node
 from replan.plans.records import Delta, Json
 from replan.plans.text import canonical
@@ -37,17 +38,27 @@ def _tool_outputs(node: Node, value: object) -> Json:
     return check_outputs(node, value)
 
 
+async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
+    """Write a file. A person's text is written exactly, and a model's in the form of the file that it replaces."""
+    trees, target = step.bench.store.trees, f"{WORKSPACE}/{path}"
+    if step.work.author != "model":
+        return Delta(await trees.write(view, target, text.encode(), by_model=False))
+    file = await rewrite(step, view, path, text)
+    tree = await trees.write(view, target, file.data, by_model=True)
+    if file.data == text.encode():
+        return Delta(tree)
+    return Delta(tree, written=file.text)
+
+
 async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
     runner, by_model, allow = step.bench.runner, step.work.author == "model", step.work.task.allow
     secrets = allow.secrets if by_model else node.secrets
     delta = Delta(scene.tree, step.work.outputs or {})
     if node.write is not None:
-        path, text = f"{WORKSPACE}/{node.write}", (node.text or "").encode()
         try:
-            tree = await step.bench.store.trees.write(scene.tree, path, text, by_model=by_model)
+            finding, delta = Finding(), await _write(step, scene.tree, node.write, node.text or "")
         except Refused as refusal:
             return Acted(Finding(str(refusal)), delta)
-        finding, delta = Finding(), Delta(tree)
     elif node.run is not None:
         with live_log(step) as on_output:
             finding, result = await runner.command(

@@ -10,10 +10,12 @@ from replan.activities.acting import act
 from replan.activities.asking import request_about
 from replan.activities.context import Outcome, Step
 from replan.activities.credentials import masked, workspace_mask
+from replan.activities.rewriting import check_writes, file_to_rewrite, refuse_masks, rewrite, shown_text
 from replan.activities.search.log import Want
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
 from replan.models import generating
+from replan.models.file_text import FileText
 from replan.models.gateway import Reply, Request
 from replan.models.generating import Shown
 from replan.plans import search_rehearsals, searches
@@ -26,8 +28,8 @@ from replan.plans.search_rehearsals import Part, Rehearsal
 from replan.runtime.masking import Mask
 from replan.search.candidates import Ask, Status
 
-_MOST_BYTES = 4 * generating.MAX_FILE + 1
-"""Enough of a file to tell that it has more characters than a model may be asked to rewrite."""
+_CONTEXT_BYTES = 256_000
+"""How much is read of a context file. A prompt shows less."""
 
 
 class Reading(Struct, frozen=True):
@@ -63,18 +65,28 @@ class File:
         self._step, self._evidence = step, evidence
         self._files: dict[str, str] = {}
         self._mask = Mask()
+        self._old = FileText()
+        self._unmasked: list[str] = []  # the real text of each context file in which a secret is masked
 
     async def load(self) -> None:
         """Read what the model is shown, from a view that has no private or sealed file."""
         step, store = self._step, self._step.bench.store
         seen = await step.seen_by("model", self.view)
-        for path in [self.name, *step.work.node.context]:
-            content = await store.trees.read(seen, f"{WORKSPACE}/{path}", _MOST_BYTES)
-            if content is None and path != self.name:
+        self._old = await file_to_rewrite(step, seen, self.name)
+        self._files[self.name] = shown_text(self._old.data, store.mask, whole=True) or ""
+        self._mask = await workspace_mask(step, self.view, but=self._files[self.name])
+        for path in step.work.node.context:
+            if path == self.name:
+                continue
+            content = await store.trees.read(seen, f"{WORKSPACE}/{path}", _CONTEXT_BYTES)
+            if content is None:
                 raise Refused(f'Its context names "{path}", which is not a file that the model may see there.')
-            if content is not None and b"\0" not in content:
-                self._files[path] = store.mask.bytes(content).decode(errors="replace")
-        self._mask = await workspace_mask(step, self.view, but=self._files.get(self.name, ""))
+            whole = len(content) < _CONTEXT_BYTES
+            real, shown = shown_text(content, whole=whole), shown_text(content, store.mask, self._mask, whole=whole)
+            if real is not None and shown is not None:
+                self._files[path] = shown
+                if shown != real:
+                    self._unmasked.append(real)
         await self.request(Ask(), [])  # it refuses a file that is too long
 
     async def request(self, ask: Ask, parents: list[Shown]) -> Request:
@@ -101,15 +113,23 @@ class File:
             return Reading("cut_off" if reply.cut_off else "empty", reply.text, str(refusal))
         if reply.cut_off:
             return Reading("partial", text)
-        reading = await asyncio.to_thread(self._guarded, text)
+        try:
+            if self._unmasked:
+                refuse_masks("\n".join([self._old.plain, *self._unmasked]), text)
+            new = await rewrite(self._step, await self._step.seen_by("model", self.view), self.name, text)
+        except Refused as refusal:
+            return Reading("guard", text, str(refusal))
+        reading = await asyncio.to_thread(self._guarded, text, new)
         if reading.status != "ready":
             return reading
         acted = await act(self._step, self._writer(text), self._step.scene(self.view))
         return replace(reading, status="permission", why=acted.finding.problem) if acted.finding.problem else reading
 
-    def _guarded(self, text: str) -> Reading:
-        before = self._files.get(self.name)
-        if refusal := guards.refuse(self.name, None if before is None else before.encode(), text.encode()):
+    def _guarded(self, text: str, new: FileText) -> Reading:
+        before, after = self._old.plain.encode(), text.encode()
+        if self.name.endswith(".py"):  # Python decodes a file by its own `coding` line
+            before, after = self._old.data, new.data
+        if refusal := guards.refuse(self.name, before, after):
             return Reading(refusal[0], text, refusal[1])
         return Reading("ready", text, form=canonical_form(self.name, text))
 
@@ -122,7 +142,7 @@ class File:
         return Rehearsal([Part(node, "model", work.checks_by)], {}, work.inputs)
 
     async def won(self, text: str, delta: Delta) -> Outcome:
-        delta = replace(delta, written=text, evidence=(*self._evidence, *delta.evidence))
+        delta = replace(delta, written=delta.written or text, evidence=(*self._evidence, *delta.evidence))
         return lambda run: searches.wrote(run, self._step.work.claim, delta)
 
 
@@ -150,8 +170,9 @@ class Mend:
     async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
         gate: Status = "cut_off" if reply.cut_off else "syntax"
         try:
-            self._proposal(reply.text, cut_off=reply.cut_off)
+            proposal = self._proposal(reply.text, cut_off=reply.cut_off)
             gate = "guard"
+            await check_writes(self._step, self.view, proposal, (await self.request(ask, parents)).user)
             return Reading("ready", reply.text, form=(await self.rehearsal(reply.text)).form)
         except Refused as refusal:
             return Reading(gate, reply.text, str(refusal))
