@@ -107,14 +107,30 @@ def _unsealing(sealed: list[str], changes: list[Change]) -> str | None:
     return None
 
 
+def _overwriting(step: Step, made: list[Change], real: list[Change]) -> str | None:
+    """Why a model's delta may not be laid over the files that it could not see. `real` is what that would change."""
+    assert step.work.permissions and step.work.mending
+    own = {change.path for change in made}
+    if any(change.path not in own for change in real):  # their names are hidden too
+        return "it replaced a folder that holds files which a model may not see"
+    return step.work.permissions.refuse(real, step.work.mending, programs=step.bench.programs)
+
+
+async def _scene_of_action(step: Step, node: Node, scene: Scene) -> Scene:
+    """The scene less what the action may not see."""
+    if step.work.author == "model":
+        return replace(scene, tree=await step.seen_by("model", scene.tree), inputs=step.inputs_for("model"))
+    if not (step.work.task.sealed or step.work.task.private):
+        return scene
+    hide = step.without_sealed if node.sees_private else step.without_private
+    return replace(scene, tree=await hide(scene.tree))
+
+
 async def act(step: Step, node: Node, scene: Scene) -> Acted:
     """Run a node's action on its view. What a model wrote is then held to what it may change."""
     work, trees, view = step.work, step.bench.store.trees, scene.tree
-    sees_private = node.sees_private and work.author != "model"
-    seen = view
-    if work.task.sealed or work.task.private:
-        seen = await (step.without_sealed(view) if sees_private else step.without_private(view))
-    acted = await _perform(step, node, scene if seen is view else replace(scene, tree=seen))
+    scene = await _scene_of_action(step, node, scene)
+    acted, seen = await _perform(step, node, scene), scene.tree
     if acted.finding.problem:
         return acted
     if acted.delta.tree == seen:
@@ -128,9 +144,11 @@ async def act(step: Step, node: Node, scene: Scene) -> Acted:
     tree, refusal = view, _unsealing(work.task.sealed, changes)
     if not refusal:
         tree = await trees.rebase(seen, acted.delta.tree, view)
-    if not refusal and seen is not view:  # a file may have taken the place of a folder that held sealed ones
-        changes = await trees.diff(view, tree)
+    if not refusal and seen is not view:  # a file may have taken the place of a hidden one, or of its folder
+        made, changes = changes, await trees.diff(view, tree)
         refusal = _unsealing(work.task.sealed, changes) and "it replaced a folder that holds sealed files"
+        if not refusal and work.author == "model":
+            refusal = _overwriting(step, made, changes)
     if refusal:
         return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
     return replace(acted, delta=replace(acted.delta, tree=tree, writes=writes_of(changes)))

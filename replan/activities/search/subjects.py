@@ -69,9 +69,12 @@ class File:
         self._unmasked: list[str] = []  # the real text of each context file in which a secret is masked
 
     async def load(self) -> None:
-        """Read what the model is shown, from a view that has no private or sealed file."""
+        """Read what the model is shown, from a view that has no hidden file."""
         step, store = self._step, self._step.bench.store
         seen = await step.seen_by("model", self.view)
+        target = f"{WORKSPACE}/{self.name}"
+        if await store.trees.lookup(self.view, target) and not await store.trees.lookup(seen, target):
+            raise Refused("A model may not see the file that it would rewrite.")
         self._old = await file_to_rewrite(step, seen, self.name)
         self._files[self.name] = shown_text(self._old.data, store.mask, whole=True) or ""
         self._mask = await workspace_mask(step, self.view, but=self._files[self.name])
@@ -98,7 +101,7 @@ class File:
             existing=self._files.get(self.name),
             context=self._files,
             checks=[check.describe() for check in work.node.ensures if not check.sealed],
-            inputs={} if work.task.private else work.inputs,  # an output may come of a private file
+            inputs=self._step.inputs_for("model"),
             ask=ask,
             parents=parents,
             hints=work.record.hints,
