@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from replan.activities.context import Step
 from replan.models.gateway import Request
 from replan.plans.files import Tree
-from replan.runtime.masking import Mask, is_credential, url_passwords
+from replan.runtime.masking import Mask
+from replan.runtime.secret_parts import WORD, is_credential, url_passwords
 
 FILES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".git-credentials", "*.tfvars"),
@@ -29,7 +30,6 @@ _SETTING = re.compile(
     re.IGNORECASE,
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----([A-Za-z0-9+/=\s]+)")
-_WORD = re.compile(r"[a-z_-]{,15}")
 
 
 def credentials_in(text: str) -> Iterator[str]:
@@ -37,9 +37,9 @@ def credentials_in(text: str) -> Iterator[str]:
     for match in _SETTING.finditer(text):
         value = match[match.lastindex or 0]
         if is_credential(value) and not value.startswith(("${", "$(")):
-            yield match[0] if _WORD.fullmatch(value) else value  # a word, such as the project's name, has other uses
+            yield match[0] if WORD.fullmatch(value) else value  # a word, such as the project's name, has other uses
     for url in (word for word in text.split() if "://" in word):
-        yield from (f":{value}@" if _WORD.fullmatch(value) else value for value in url_passwords(url) if value)
+        yield from (f":{value}@" if WORD.fullmatch(value) else value for value in url_passwords(url) if value)
 
 
 async def workspace_mask(step: Step, view: Tree, *, but: str = "") -> Mask:
@@ -50,7 +50,7 @@ async def workspace_mask(step: Step, view: Tree, *, but: str = "") -> Mask:
     for path in heapq.nsmallest(_MOST_FILES, files, key=lambda path: (path.count("/"), path)):
         content = await step.bench.store.trees.read(view, path, _MOST_BYTES) or b""
         values.update(credentials_in(content.decode(errors="replace")))
-    return Mask(value for value in values if is_credential(value) and value not in but)
+    return Mask((value for value in values if is_credential(value) and value not in but), split=False)
 
 
 def masked(request: Request, mask: Mask) -> Request:

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import base64
 import builtins
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
 
-from replan.runtime.settings import SHORTEST_SECRET, Settings
+from replan.runtime.secret_parts import URL_PASSWORD, credentials_inside, is_credential, lines_of, url_passwords
+from replan.runtime.settings import Settings
+from replan.runtime.spellings import Matcher, matchers_for, whole_forms, without_gaps
 
 MASKED = "***"
-
-# Stand-ins that people use where no real credential is needed. Masking one would spoil ordinary text.
-_COMMON = frozenset({"changeme", "database", "development", "localhost", "password", "postgres", "postgresql"})
-_PEM_FRAME = re.compile(r"-----(BEGIN|END) [A-Z ]+-----")
-_URL_PASSWORD = re.compile(r"://[^/:]*:([^/]*)@|[?&]password=([^&]*)")
 
 
 class Mask:
     """Finds and hides some values, as they are and as programs commonly encode them."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        forms = {form for value in values for part in _parts(value) for form in _forms(part)}
-        # Longest first, so that a secret which holds another is hidden whole.
-        self._texts = sorted(forms, key=lambda form: (-len(form), form))
-        self.forms: tuple[builtins.bytes, ...] = tuple(map(os.fsencode, self._texts))
+    def __init__(self, values: Iterable[str] = (), *, split: bool = True) -> None:
+        """With `split`, the credentials inside a value, such as the password of a URL, are hidden on their own too."""
+        secrets = set(values)
+        if split:
+            secrets |= {part for secret in secrets for part in credentials_inside(secret)}
+        self._secrets = {line for secret in secrets for line in lines_of(secret)}
 
     @classmethod
     def of(cls, settings: Settings) -> Mask:
@@ -38,15 +34,47 @@ class Mask:
         credentials += [*url_passwords(settings.database_url or ""), *url_passwords(settings.model_url or "")]
         return cls([*settings.secrets.values(), *filter(is_credential, credentials)])
 
+    @cached_property
+    def _matchers(self) -> list[Matcher]:
+        return [matcher for secret in self._secrets for matcher in matchers_for(secret)]
+
+    @cached_property
+    def forms(self) -> tuple[builtins.bytes, ...]:
+        """The commonest spellings as fixed strings, longest first. Whole workspaces are searched for these."""
+        forms = {os.fsencode(form) for secret in self._secrets for form in whole_forms(secret)}
+        return tuple(sorted(forms, key=lambda form: (-len(form), form)))
+
+    @cached_property
+    def longest(self) -> int:
+        """The most bytes that any spelling of a secret takes."""
+        return max((matcher.longest for matcher in self._matchers), default=0)
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        joined = without_gaps(text) if self._secrets else ""
+        for matcher in self._matchers:
+            if matcher.anchor in joined:
+                yield from matcher.spans(text)
+
+    def _masked(self, text: str, start: int, end: int) -> str:
+        """The text from `start` to `end`, masked. Secrets that overlap become one mark."""
+        pieces, at = list[str](), start
+        for first, last in sorted(self._spans(text)):
+            if last > at and first < end:
+                if first >= at or not pieces:
+                    pieces += [text[at:first], MASKED]
+                at = last
+        return "".join([*pieces, text[at:end]])
+
     def text(self, text: str) -> str:
-        for form in self._texts:
-            text = text.replace(form, MASKED)
-        return text
+        return self._masked(text, 0, len(text))
+
+    def so_far(self, text: str, start: int) -> str:
+        """Mask text that is still growing, from `start` on. An ending that may turn out to be a secret is held back."""
+        end = min((matcher.unfinished_from(text) for matcher in self._matchers), default=len(text))
+        return self._masked(text, start, end)
 
     def bytes(self, data: builtins.bytes) -> builtins.bytes:
-        for form in self.forms:
-            data = data.replace(form, MASKED.encode())
-        return data
+        return os.fsencode(self.text(os.fsdecode(data))) if self._secrets else data
 
     def value(self, value: Any) -> Any:
         """A JSON value with its strings and keys masked. A number that spells a secret becomes a string."""
@@ -59,19 +87,7 @@ class Mask:
         return MASKED if isinstance(value, int | float) and self.found(str(value)) else value
 
     def found(self, data: str | builtins.bytes) -> bool:
-        if isinstance(data, str):
-            return any(form in data for form in self._texts)
-        return any(form in data for form in self.forms)
-
-
-def is_credential(value: str) -> bool:
-    return len(value) >= SHORTEST_SECRET and value.lower() not in _COMMON
-
-
-def url_passwords(url: str) -> Iterator[str]:
-    for match in _URL_PASSWORD.finditer(url):
-        password = match[1] or match[2] or ""
-        yield from (password, unquote(password))
+        return bool(self._secrets) and any(self._spans(os.fsdecode(data)))
 
 
 def without_password(url: str) -> str:
@@ -81,29 +97,4 @@ def without_password(url: str) -> str:
         start, end = match.span(match.lastindex or 0)
         return url[match.start() : start] + MASKED + url[end : match.end()]
 
-    return _URL_PASSWORD.sub(hide, url)
-
-
-def _parts(value: str) -> set[str]:
-    """The value, and each telling line of it, since output is often cut or indented by line."""
-    lines = {line.strip() for line in value.splitlines()}
-    telling = {line for line in lines if len(line) >= SHORTEST_SECRET and not _PEM_FRAME.fullmatch(line)}
-    return {value, value.strip(), *telling} if value.strip() else set()
-
-
-def _forms(value: str) -> set[str]:
-    raw = os.fsencode(value)
-    escaped = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1]}
-    quoted = {quote(raw), quote(raw, safe=""), quote_plus(raw)}
-    encoded = {form for form in _base64(raw) if len(form) >= SHORTEST_SECRET}
-    return {value, *escaped, *quoted, *encoded}
-
-
-def _base64(raw: bytes) -> Iterator[str]:
-    """Inside a longer text, such as `user:secret`, the value may start at any of three offsets in a group."""
-    for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        yield encode(raw).decode()
-        for offset in range(3):
-            first, last = (offset * 8 + 5) // 6, (offset + len(raw)) * 8 // 6  # the digits that only `raw` decides
-            yield encode(bytes(offset) + raw).decode()[first:last]
-    yield from base64.encodebytes(raw).decode().split()  # as the `base64` command wraps it
+    return URL_PASSWORD.sub(hide, url)

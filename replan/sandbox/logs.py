@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 
+_LONGEST_LINE = 2000  # bytes that may be dropped so that a cut falls between two lines
+
+
+def _whole_lines(data: bytes) -> bytes:
+    """Drop an unfinished last line. It may end in part of a secret, in a spelling that only the mask knows."""
+    line_break = data.rfind(b"\n", -_LONGEST_LINE)
+    return data if line_break < 0 else data[:line_break]
+
 
 def _unsplit(data: bytes, secrets: Sequence[bytes]) -> bytes:
     """Drop the start of a secret from the end, as masking would no longer know it."""
+    if secrets:
+        data = _whole_lines(data)
     begun = (size for secret in secrets for size in range(1, len(secret)) if data.endswith(secret[:size]))
     cut = len(data) - max(begun, default=0)
     while True:  # a whole secret that the cut would split is kept whole, to be masked
