@@ -10,6 +10,7 @@ from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE, Tree
 from replan.plans.records import Event, Json
 from replan.plans.run import Run
+from replan.plans.sealing import Redactor
 from replan.plans.text import storable
 from replan.sandbox.entries import Entry, alike
 from replan.sandbox.trees import Trees
@@ -17,20 +18,19 @@ from replan.sandbox.trees import Trees
 _STRENGTH = ("static", "visible", "sealed", "judged", "operator")
 
 
-def _check(verdict: Json, sealed: bool) -> Json:
-    hidden = verdict.get("sealed", False) and not sealed
+def _check(verdict: Json) -> Json:
     return {
-        "check": "a sealed check" if hidden else verdict["check"],
+        "check": verdict["check"],
         "level": verdict.get("level", "visible"),
         "sealed": verdict.get("sealed", False),
-        "digest": None if hidden else verdict.get("digest"),
-        "files": None if hidden else verdict.get("files"),
+        "digest": verdict.get("digest"),
+        "files": verdict.get("files"),
     }
 
 
-def _delta(event: Json, decided: Json | None, sealed: bool) -> Json:
+def _delta(event: Json, decided: Json | None) -> Json:
     overridden = event.get("how") == "override"
-    checks = [] if overridden else [_check(verdict, sealed) for verdict in event.get("evidence", ())]
+    checks = [] if overridden else [_check(verdict) for verdict in event.get("evidence", ())]
     level = max((check["level"] for check in checks), key=_STRENGTH.index, default="none")
     return {
         **{key: event.get(key) for key in ("seq", "at", "node", "attempt", "author", "action", "how")},
@@ -42,8 +42,8 @@ def _delta(event: Json, decided: Json | None, sealed: bool) -> Json:
     }
 
 
-async def told(id: str, trail: AsyncIterator[Event], *, sealed: bool) -> Json:
-    """The shape of `Client.audit_show`, but for its signature."""
+async def told(id: str, trail: AsyncIterator[Event], redactor: Redactor | None) -> Json:
+    """The shape of `Client.audit_show`, but for its signature. A `redactor` takes the sealed checks out."""
     story, deltas, decisions, last = Story(), [], [], dict[str, Json]()
     async for stored in trail:
         with readable(id, stored.seq):
@@ -51,7 +51,7 @@ async def told(id: str, trail: AsyncIterator[Event], *, sealed: bool) -> Json:
             story.take(event)
         kind, node = event["kind"], event["node"]
         if kind == "node.verified":
-            deltas.append(_delta(event, last.pop(node, None), sealed))
+            deltas.append(_delta(redactor.event(event) if redactor else event, last.pop(node, None)))
         elif "by" in event:
             decision = event.get("decision") or kind.removeprefix("operator.")
             last[node] = {key: event.get(key) for key in ("seq", "at", "node", "by", "why")} | {"decision": decision}

@@ -12,6 +12,7 @@ from replan.audit import deltas
 from replan.client.results import Results
 from replan.plans.errors import Refused
 from replan.plans.records import Json
+from replan.plans.sealing import Redactor
 from replan.storage import heads, queries
 
 
@@ -30,7 +31,8 @@ class Auditing(Results):
         With `sealed=False`, a sealed check's text is left out.
         """
         id, database = await self.find(run), self.store.database
-        shown = await deltas.told(id, queries.trail(database, id), sealed=sealed)
+        redactor = None if sealed else await self.store.journal.read(id, Redactor)
+        shown = await deltas.told(id, queries.trail(database, id), redactor)
         last = await heads.latest(database, id)
         return shown | {"signed": last and {**last.head, "key": last.key}}
 

@@ -19,18 +19,21 @@ _MOST_EXCHANGES = 20
 
 
 class Inspecting(Base):
-    async def overview(self, run: str) -> Json:
-        """The summary, with a remark on every node, the budgets, and the proof of each open escalation."""
-        return await self._report(await self.find(run), details.overview)
+    async def overview(self, run: str, *, sealed: bool = True) -> Json:
+        """The summary, with a remark on every node, the budgets, and the proof of each open escalation.
+
+        With `sealed=False`, sealed checks are left out.
+        """
+        return await self._report(await self.find(run), lambda state: details.overview(state, sealed=sealed))
 
     async def position(self, run: str) -> int:
         """How far the run's trail has come. It is cheap, and grows with every change."""
         id = await self.find(run)
         return (await queries.positions(self.store.database, [id])).get(id, (0,))[0]
 
-    async def node(self, run: str, node: str) -> Json:
-        """One node's contract, state and evidence."""
-        return await self._report(await self.find(run), lambda state: details.node_detail(state, node))
+    async def node(self, run: str, node: str, *, sealed: bool = True) -> Json:
+        """One node's contract, state and evidence. With `sealed=False`, sealed checks are left out."""
+        return await self._report(await self.find(run), lambda state: details.node_detail(state, node, sealed=sealed))
 
     async def exchanges(self, run: str, node: str) -> list[Json]:
         """A node's latest calls to the model, each with its prompt and any reply. A search's are its `candidates`."""

@@ -13,7 +13,7 @@ from replan.plans.errors import Refused
 from replan.plans.fields import suggestion
 from replan.plans.records import AT_REST, Json, Status
 from replan.plans.run import Run
-from replan.plans.sealing import without_sealed
+from replan.plans.sealing import Redactor, may_quote_a_question, redact_candidate, redact_proof
 from replan.plans.search_summary import every_candidate
 from replan.plans.summary import escalation_summary, summarize
 from replan.storage import queries, workers
@@ -58,10 +58,16 @@ def _logs_in(event: Json) -> list[tuple[str, str | None]]:
     return []
 
 
+def _whole_summary(run: Run) -> Json:
+    """The summary with its sealed checks, as a copy that the caller may keep."""
+    summary: Json = msgspec.to_builtins(summarize(run, sealed=True))
+    return summary
+
+
 class Looking(Base):
-    async def show(self, run: str) -> Json:
-        """The run's summary."""
-        return await self._report(await self.find(run), summarize)
+    async def show(self, run: str, *, sealed: bool = True) -> Json:
+        """The run's summary. With `sealed=False`, sealed checks are left out."""
+        return await self._report(await self.find(run), lambda state: summarize(state, sealed=sealed))
 
     async def runs(
         self, *, status: Status | None = None, limit: int = 50, search: str = "", offset: int = 0
@@ -69,13 +75,20 @@ class Looking(Base):
         """The latest runs, newest first. Each word of `search` must be in the goal, or start the id."""
         return await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
 
-    async def inbox(self, *, limit: int | None = None, offset: int = 0) -> list[Json]:
-        """Every open escalation with its proof, oldest first."""
+    async def inbox(self, *, limit: int | None = None, offset: int = 0, sealed: bool = True) -> list[Json]:
+        """Every open escalation with its proof, oldest first. With `sealed=False`, sealed checks are left out."""
         found = await queries.open_escalations(self.store.database, limit=limit, offset=offset)
-        return [
+        asked = [
             {**escalation_summary(name, escalation), "run": run, "goal": goal, "proof": escalation.proof}
             for run, goal, name, escalation in found
         ]
+        return asked if sealed else await self._redacted(asked)
+
+    async def _redacted(self, inbox: list[Json]) -> list[Json]:
+        runs = {asked["run"] for asked in inbox if may_quote_a_question(asked)}
+        redactors = {run: await self.store.journal.read(run, Redactor) for run in runs}
+        inbox = [redactors[asked["run"]].escalation(asked) if asked["run"] in runs else asked for asked in inbox]
+        return [asked | {"proof": redact_proof(asked["proof"])} for asked in inbox]
 
     async def inbox_size(self) -> int:
         """How many escalations are open."""
@@ -88,23 +101,22 @@ class Looking(Base):
         return next((each[node] for each in logs if node in each), None)
 
     async def events(
-        self, run: str, *, node: str | None = None, after: int = 0, limit: int | None = None
+        self, run: str, *, node: str | None = None, after: int = 0, limit: int | None = None, sealed: bool = True
     ) -> list[Json]:
-        """The run's trail, or one node's part of it."""
+        """The run's trail, or one node's part of it. With `sealed=False`, sealed checks are left out."""
         events = []
         async for event in queries.trail(self.store.database, await self.find(run), node=node, after=after):
             events.append(msgspec.json.decode(event.body))
             if len(events) == limit:
                 break
-        return events
+        return events if sealed else list(map((await self._read(run, Redactor)).event, events))
 
     async def logs(self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True) -> list[Json]:
         """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s.
 
         With `sealed=False`, what sealed checks printed is left out.
         """
-        events = await self.events(run, node=node)
-        events = events if sealed else without_sealed(events)
+        events = await self.events(run, node=node, sealed=sealed)
         if not events and node not in (known := await self._read(run, lambda state: list(state.nodes))):
             raise Refused(f'Run {run} has no node "{node}".{suggestion(node, known)}')
         logs = []
@@ -116,14 +128,17 @@ class Looking(Base):
             logs.append({"at": time.time(), "title": "still running; the latest output", "text": live, "live": True})
         return logs
 
-    async def candidates(self, run: str, node: str) -> list[Json]:
-        """Every candidate of a node's searches, with its text, its prompt, its scores and the gate that stopped it."""
+    async def candidates(self, run: str, node: str, *, sealed: bool = True) -> list[Json]:
+        """Every candidate of a node's searches, with its text, its prompt, its scores and the gate that stopped it.
+
+        With `sealed=False`, what sealed checks printed is left out.
+        """
 
         def look(state: Run) -> list[Json]:
             found = every_candidate(state, node)
             if not found and node not in state.nodes:
                 raise Refused(f'Run {run} has no node "{node}".{suggestion(node, state.nodes)}')
-            return found
+            return found if sealed else list(map(redact_candidate, found))
 
         found = await self._read(run, look)
         blobs = await self.store.blobs.get({each[key] for each in found for key in _BLOBS if each[key]})
@@ -140,7 +155,7 @@ class Looking(Base):
 
     async def _at_rest(self, id: str) -> Json:
         ended = await self.store.resting.wait(id)
-        return msgspec.to_builtins(summarize(ended)) if ended else await self._report(id, summarize)
+        return _whole_summary(ended) if ended else await self.store.journal.read(id, _whole_summary)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
         """An update for each change, until the run has ended or waits for an operator."""
@@ -148,7 +163,7 @@ class Looking(Base):
         last: Update | None = None
 
         def look(state: Run) -> tuple[int, Json]:
-            return state.seq, last.summary if last and state.seq == after else msgspec.to_builtins(summarize(state))
+            return state.seq, last.summary if last and state.seq == after else _whole_summary(state)
 
         while True:
             began = time.monotonic()

@@ -12,6 +12,7 @@ from replan.plans.fields import quoted, suggestion
 from replan.plans.lifecycle import SETTLED
 from replan.plans.records import ENDED, Json, Revision
 from replan.plans.run import Run
+from replan.plans.sealing import SEALED_CHECK, Redactor, redact_failure, redact_proof
 from replan.plans.summary import node_summary, summarize
 from replan.plans.task import INVARIANTS
 from replan.plans.wording import remark_on, some
@@ -46,16 +47,18 @@ def _remark(run: Run, node: Json) -> str:
     return f"{'Held back by' if node['state'] == 'invalidated' else 'Waiting for'} {some(unmet, 3)}."
 
 
-def overview(run: Run) -> Json:
+def overview(run: Run, *, sealed: bool) -> Json:
     """The summary, with a remark on every node, the budgets, and the proof of each open escalation."""
-    summary = summarize(run)
+    summary = summarize(run, sealed=sealed)
     for node in summary["nodes"]:
         node.update(remark=_remark(run, node), copy_of=run.definitions[node["id"]].copy_of)
         if "failure" in node:
-            node["failed"] = to_builtins(run.nodes[node["id"]].failures[-1])
+            failure = to_builtins(run.nodes[node["id"]].failures[-1])
+            node["failed"] = failure if sealed else redact_failure(failure)
     for asked in summary["escalations"]:
         if asked["open"]:
-            asked.update(proof=run.escalations[asked["id"]].proof, run=run.id, goal=run.task.goal)
+            proof = run.escalations[asked["id"]].proof
+            asked.update(proof=proof if sealed else redact_proof(proof), run=run.id, goal=run.task.goal)
     for entry in summary["quarantine"]:
         entry["summary"] = run.quarantine[entry["signature"]].summary
     more = {"seq": run.seq, "paused": run.header.paused, "ending": run.header.ending}
@@ -67,11 +70,23 @@ def require_node(run: Run, id: str) -> None:
         raise Refused(f"Run {run.id} has no node {quoted(id)}.{suggestion(id, run.nodes)}")
 
 
-def _described(checks: list[Check]) -> list[Json]:
-    return [{"check": check.describe(), "sealed": check.sealed} for check in checks]
+def _described(checks: list[Check], sealed: bool) -> list[Json]:
+    return [
+        {"check": SEALED_CHECK if check.sealed and not sealed else check.describe(), "sealed": check.sealed}
+        for check in checks
+    ]
 
 
-def node_detail(run: Run, id: str) -> Json:
+def _evidence(run: Run, id: str, sealed: bool) -> list[Json]:
+    delta = run.nodes[id].delta
+    verdicts: list[Json] = to_builtins(delta.evidence) if delta else []
+    if sealed:
+        return verdicts
+    redactor = Redactor(run)
+    return [redactor.verdict(id, verdict) for verdict in verdicts]
+
+
+def node_detail(run: Run, id: str, *, sealed: bool) -> Json:
     require_node(run, id)
     node, record, summary = run.node(id), run.nodes[id], node_summary(run, id)
     repairs = record.spent.get("repairs", 0)
@@ -79,15 +94,15 @@ def node_detail(run: Run, id: str) -> Json:
         "remark": _remark(run, summary),
         "action": node.action,
         "planned_action": run.planned(id).action,
-        "requires": _described(node.requires),
-        "ensures": _described(node.ensures),
+        "requires": _described(node.requires, sealed),
+        "ensures": _described(node.ensures, sealed),
         "inputs": dict(node.inputs),
         "declared": dict(node.outputs),
         "effect": node.effect if node.outside else None,
         "undo": node.undo and node.undo.action,
         "hints": list(record.hints),
         "repairs": _meter("repairs", repairs, repairs + budgets.left(run, id, "repairs")),
-        "evidence": to_builtins(record.delta.evidence) if record.delta else [],
+        "evidence": _evidence(run, id, sealed),
         "tree": record.delta.tree.digest if record.delta and record.view else None,
     }
 

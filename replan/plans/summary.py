@@ -6,6 +6,7 @@ from replan.plans import budgets, effects
 from replan.plans.collector import uncollected
 from replan.plans.records import ENDED, Escalation, Json
 from replan.plans.run import Run
+from replan.plans.sealing import Redactor
 from replan.plans.search_summary import search_summary
 from replan.plans.task import ACCEPT, INVARIANTS
 
@@ -80,6 +81,11 @@ def escalation_summary(name: str, escalation: Escalation) -> Json:
     }
 
 
+def _escalations(run: Run, sealed: bool) -> list[Json]:
+    found = [escalation_summary(*item) for item in sorted(run.escalations.items(), key=lambda item: item[1].position)]
+    return found if sealed or not found else list(map(Redactor(run).escalation, found))
+
+
 def spent(run: Run) -> Json:
     amounts = run.header.spent
 
@@ -91,7 +97,8 @@ def spent(run: Run) -> Json:
 
 
 @uncollected()
-def summarize(run: Run, *, nodes: bool = True) -> Json:
+def summarize(run: Run, *, nodes: bool = True, sealed: bool = False) -> Json:
+    """A run's summary. Only with `sealed`, which is for operators, does it quote the questions of sealed checks."""
     header = run.header
     ids = [id for id in run.nodes if id != INVARIANTS]
     acted = run.setup.forked_from or any(record.attempts for record in run.nodes.values())
@@ -119,9 +126,7 @@ def summarize(run: Run, *, nodes: bool = True) -> Json:
             {"node": entry.node, "signature": mark, "action": entry.action}
             for mark, entry in sorted(run.quarantine.items())
         ],
-        "escalations": [
-            escalation_summary(*item) for item in sorted(run.escalations.items(), key=lambda item: item[1].position)
-        ],
+        "escalations": _escalations(run, sealed),
         "revisions": to_builtins(sorted(run.revisions.values(), key=lambda revision: revision.number)),
     }
     if nodes:

@@ -82,7 +82,7 @@ class Matcher:
     @cached_property
     def _steps(self) -> list[tuple[str, tuple[str, ...]]]:
         """Each character, or "" for a gap, with its spellings."""
-        steps = []
+        steps: list[tuple[str, tuple[str, ...]]] = []
         for char in self._text:
             if self._has_gaps and steps:
                 steps.append(("", _GAPS))

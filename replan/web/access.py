@@ -4,7 +4,7 @@ import hmac
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, cast
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -12,10 +12,8 @@ from starlette.datastructures import FormData
 
 from replan.client.client import Client
 from replan.client.tokens import ROLES, Logins, Role
-from replan.plans.sealing import without_sealed
 from replan.plans.text import digest
 
-T = TypeVar("T")
 READS = ("GET", "HEAD")
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="token", description="From `replan token add NAME --role ROLE`.")
@@ -29,6 +27,11 @@ class User:
 
     def can(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
+
+    @property
+    def sees_sealed(self) -> bool:
+        """Whether this user may read sealed checks. Pass it as `sealed` to each client method that takes that."""
+        return self.can("operator")
 
 
 async def engine(request: Request) -> Client:
@@ -87,8 +90,3 @@ Operator = Annotated[User, Depends(_at_least("operator"))]
 def role_of(endpoint: Callable[..., object]) -> Role:
     """The least role that a route's function asks of its `user`."""
     return ROLES[(Viewer, Submitter, Operator).index(endpoint.__annotations__["user"])]
-
-
-def visible(user: User, value: T) -> T:
-    """JSON as this user may see it. Of a sealed check, all but operators learn only whether it held."""
-    return value if user.can("operator") else cast(T, without_sealed(value))

@@ -12,6 +12,7 @@ import structlog
 
 from replan.activities.store import Store
 from replan.plans.records import Json
+from replan.plans.sealing import Redactor, may_quote_a_question
 from replan.plans.text import canonical, printable, trim
 from replan.runtime.console import console_url
 from replan.storage import notices
@@ -67,10 +68,18 @@ def signed(secret: str, body: bytes, now: int) -> dict[str, str]:
     return {"Replan-Timestamp": str(now), "Replan-Signature": f"sha256={signature}"}
 
 
+async def _redacted(store: Store, notice: Notice) -> Notice:
+    """The notice without the questions of sealed checks, as a webhook's readers need not be operators."""
+    if notice.event["kind"] != OPENED or not may_quote_a_question(notice.event):
+        return notice
+    redactor = await store.journal.read(notice.run, Redactor)
+    return notice._replace(event=redactor.event(notice.event))
+
+
 async def _post(store: Store, http: httpx2.AsyncClient, url: str, notice: Notice) -> str | None:
     """What went wrong, if anything did."""
     settings = store.settings
-    told = store.mask.value(message(notice, console_url(settings)))
+    told = store.mask.value(message(await _redacted(store, notice), console_url(settings)))
     body = canonical(for_slack(told) if settings.webhook_format == "slack" else told)
     headers = {"Content-Type": "application/json"}
     if settings.webhook_secret:

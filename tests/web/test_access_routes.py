@@ -3,11 +3,8 @@
 import re
 
 from fastapi.routing import iter_route_contexts
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from replan.client.tokens import ROLES
-from replan.plans.sealing import without_sealed
 from replan.web.app import create_app
 from tests.harness import escalation, repair
 from tests.searching.helpers import FILES, OVERFIT, RIGHT, in_turn, task
@@ -89,16 +86,3 @@ async def test_no_route_shows_a_sealed_file_check_or_output_to_any_but_an_operat
 
     assert await seen_by("submitter") == set()
     assert {word for word, _ in await seen_by("operator")} == words
-
-
-@settings(derandomize=True, max_examples=50, deadline=None)
-@given(st.lists(st.sampled_from(["list", "failure", "ensures", "proof"]), max_size=5), st.text("abc", min_size=1))
-def test_a_sealed_record_is_blanked_at_any_depth_and_whatever_fields_it_gains(wrappers, field):
-    def nested(value):
-        for wrapper in wrappers:
-            value = [value] if wrapper == "list" else {wrapper: value}
-        return value
-
-    sealed, plain = {"sealed": True, "passed": True, field: "the answer"}, {"passed": True, field: "the answer"}
-    assert without_sealed(nested(sealed)) == nested(sealed | {field: None})
-    assert without_sealed(nested(plain)) == nested(plain)

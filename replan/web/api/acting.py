@@ -75,7 +75,7 @@ async def submit(
     """Start a run, and give its `id`. The body is the task file. Add `param.NAME=VALUE` to the URL for a parameter."""
     params, trace = _params(request), request.headers.get("traceparent")
     run = await client.submit_remote(await request.body(), params=params, text=True, id=id, by=user.name, trace=trace)
-    return answer(user, {"id": run}, 201)
+    return answer({"id": run}, 201)
 
 
 @router.post("/runs/{run}/send", status_code=204)
@@ -88,7 +88,7 @@ async def send(user: Submitter, client: Engine, run: str, body: Delivery) -> Non
 async def resolve(user: Operator, client: Engine, escalation: str, body: Decision) -> Response:
     """Answer an escalation, and give its `run`. Whoever answers second gets 409."""
     run = await client.resolve(escalation, body.decision, body.argument, by=user.name, why=body.why)
-    return answer(user, {"run": run})
+    return answer({"run": run})
 
 
 @router.post("/runs/{run}/pause", status_code=204)
@@ -119,4 +119,4 @@ async def revoke(user: Operator, client: Engine, run: str, node: str, body: Revo
 @router.post("/runs/{run}/fork", status_code=201, response_model=Started)
 async def fork(user: Operator, client: Engine, run: str, body: Fork = _AS_IT_WAS) -> Response:
     """Start a new run on the same workspace, reusing what still holds, and give its `id`."""
-    return answer(user, {"id": await client.fork(run, **dict(body), by=user.name)}, 201)
+    return answer({"id": await client.fork(run, **dict(body), by=user.name)}, 201)

@@ -3,8 +3,6 @@
 import msgspec
 from fastapi import Response
 
-from replan.web.access import User, visible
 
-
-def answer(user: User, value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(visible(user, value)), status, media_type="application/json")
+def answer(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")

@@ -15,13 +15,13 @@ router = APIRouter(tags=["Audit"])
 @router.get("/runs/{run}/audit")
 async def show_audit(user: Viewer, client: Engine, run: str) -> Response:
     """Each verified delta with its author, checks and digests, and each decision."""
-    return answer(user, await client.audit_show(run, sealed=user.can("operator")))
+    return answer(await client.audit_show(run, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/audit/verify")
 async def verify(user: Viewer, client: Engine, run: str) -> Response:
     """Check the chain, the signature and the head that Temporal holds. A bad trail gives 200 too, with `ok` false."""
-    return answer(user, await client.audit_verify(run))
+    return answer(await client.audit_verify(run))
 
 
 @router.get("/runs/{run}/why")
@@ -29,7 +29,7 @@ async def why(
     user: Viewer, client: Engine, run: str, path: Annotated[str, Query(description="A file of the workspace.")]
 ) -> Response:
     """Which nodes wrote a file, and on what evidence."""
-    return answer(user, await client.why(run, path, sealed=user.can("operator")))
+    return answer(await client.why(run, path, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/audit/export", response_class=Response)
@@ -54,4 +54,4 @@ async def export(
 @router.post("/runs/{run}/audit/recheck")
 async def recheck(user: Operator, client: Engine, run: str) -> Response:
     """Run the effect-free checks again, in a sandbox beside the console. It answers when they have ended."""
-    return answer(user, await client.audit_recheck(run))
+    return answer(await client.audit_recheck(run))

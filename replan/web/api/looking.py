@@ -24,13 +24,13 @@ async def list_runs(
     offset: Offset = 0,
 ) -> Response:
     """Runs, newest first."""
-    return answer(user, await client.runs(status=status, search=search, limit=limit, offset=offset))
+    return answer(await client.runs(status=status, search=search, limit=limit, offset=offset))
 
 
 @router.get("/runs/{run}")
 async def show_run(user: Viewer, client: Engine, run: str) -> Response:
     """The summary that `replan show --json` prints."""
-    return answer(user, await client.show(run))
+    return answer(await client.show(run, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/events")
@@ -43,19 +43,19 @@ async def list_events(
     limit: Limit = 1000,
 ) -> Response:
     """The trail, in order. Ask again with `after` until none comes."""
-    return answer(user, await client.events(run, node=node, after=after, limit=limit))
+    return answer(await client.events(run, node=node, after=after, limit=limit, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/nodes/{node}/logs")
 async def list_logs(user: Viewer, client: Engine, run: str, node: str) -> Response:
     """What a node's attempts, checks, probes and model calls printed."""
-    return answer(user, await client.logs(run, node, sealed=user.can("operator")))
+    return answer(await client.logs(run, node, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/nodes/{node}/candidates")
 async def list_candidates(user: Viewer, client: Engine, run: str, node: str) -> Response:
     """Every candidate of a node's searches, with the gate that stopped it."""
-    return answer(user, await client.candidates(run, node))
+    return answer(await client.candidates(run, node, sealed=user.sees_sealed))
 
 
 @router.get("/runs/{run}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
@@ -72,4 +72,4 @@ async def show_diff(
 @router.get("/inbox")
 async def list_inbox(user: Viewer, client: Engine, limit: Limit = 50, offset: Offset = 0) -> Response:
     """Open escalations with their proofs, oldest first."""
-    return answer(user, await client.inbox(limit=limit, offset=offset))
+    return answer(await client.inbox(limit=limit, offset=offset, sealed=user.sees_sealed))

@@ -16,7 +16,7 @@ _DELTAS = 50
 async def trail(request: Request, user: Viewer, client: Engine, run: str, page: PageNumber = 1) -> Response:
     if not (live := await run_frame(request, user, client, run)):
         return unchanged()
-    told = await client.audit_show(run, sealed=user.can("operator"))
+    told = await client.audit_show(run, sealed=user.sees_sealed)
     deltas, more = told["deltas"][(page - 1) * _DELTAS : page * _DELTAS], len(told["deltas"]) > page * _DELTAS
     return render(request, "run/audit.html", **live, told=told, deltas=deltas, page=page, more=more)
 
@@ -28,7 +28,7 @@ async def verify(request: Request, user: Viewer, client: Engine, run: str) -> Re
 
 @router.get("/why")
 async def why(request: Request, user: Viewer, client: Engine, run: str, path: str) -> Response:
-    return render(request, "parts/why.html", found=await client.why(run, path, sealed=user.can("operator")))
+    return render(request, "parts/why.html", found=await client.why(run, path, sealed=user.sees_sealed))
 
 
 @router.post("/recheck")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from fastapi import APIRouter, Query, Request, Response
 
 from replan.plans.records import Status
-from replan.web.access import Engine, Viewer, visible
+from replan.web.access import Engine, Viewer
 from replan.web.pages.rendering import frame, render, unchanged
 
 router = APIRouter()
@@ -16,12 +16,12 @@ _ESCALATIONS, _RUNS, _RECENT = 20, 50, 8
 
 @router.get("/")
 async def inbox(request: Request, user: Viewer, client: Engine, page: PageNumber = 1) -> Response:
-    asked = await client.inbox(limit=_ESCALATIONS, offset=(page - 1) * _ESCALATIONS)
+    asked = await client.inbox(limit=_ESCALATIONS, offset=(page - 1) * _ESCALATIONS, sealed=user.sees_sealed)
     recent = [] if asked else await client.runs(limit=_RECENT)
     if not (live := await frame(request, client, [each["id"] for each in asked], recent)):
         return unchanged()
     more = live["waiting"] > page * _ESCALATIONS
-    return render(request, "inbox.html", **live, asked=visible(user, asked), recent=recent, page=page, more=more)
+    return render(request, "inbox.html", **live, asked=asked, recent=recent, page=page, more=more)
 
 
 @router.get("/runs")

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from replan.client.client import Client
 from replan.plans.records import Json
 from replan.plans.wording import moment
-from replan.web.access import Engine, User, Viewer, visible
+from replan.web.access import Engine, User, Viewer
 from replan.web.pages import shaping
 from replan.web.pages.lists import PageNumber
 from replan.web.pages.rendering import frame, render, unchanged
@@ -22,20 +22,21 @@ _NODES, _EVENTS, _LOGS = 100, 500, 30
 async def run_frame(request: Request, user: User, client: Client, run: str, *state: object) -> dict[str, Any] | None:
     """The position is read first, so a page is never older than the version that it names."""
     live = await frame(request, client, await client.position(run), *state)
-    return live and live | {"run": visible(user, await client.overview(run))}
+    return live and live | {"run": await client.overview(run, sealed=user.sees_sealed)}
 
 
 async def _panel(user: User, client: Client, run: str, node: str) -> Json:
-    logs = await client.logs(run, node, sealed=user.can("operator"))
+    logs = await client.logs(run, node, sealed=user.sees_sealed)
     logs = [entry for entry in logs if not entry.get("live")]
     panel: Json = {
-        "node": await client.node(run, node),
+        "node": await client.node(run, node, sealed=user.sees_sealed),
         "logs": logs[-_LOGS:],
         "earlier_logs": max(len(logs) - _LOGS, 0),
         "exchanges": await client.exchanges(run, node),
     }
-    panel["candidates"] = await client.candidates(run, node) if "search" in panel["node"] else []
-    return visible(user, panel)
+    if "search" in panel["node"]:
+        panel["candidates"] = await client.candidates(run, node, sealed=user.sees_sealed)
+    return panel
 
 
 @router.get("")
@@ -65,7 +66,7 @@ async def timeline(request: Request, user: Viewer, client: Engine, run: str, pag
         return unchanged()
     last = live["run"]["seq"] - (page - 1) * _EVENTS
     after = max(last - _EVENTS, 0)
-    events = visible(user, await client.events(run, after=after, limit=last - after)) if last > 0 else []
+    events = await client.events(run, after=after, limit=last - after, sealed=user.sees_sealed) if last > 0 else []
     # A night's wait for an operator would squeeze every attempt to nothing, so only a running run is drawn up to now.
     goes_on = page == 1 and live["run"]["status"] == "running"
     until = time.time() if goes_on or not events else events[-1]["at"]
@@ -101,5 +102,5 @@ async def delta(request: Request, user: Viewer, client: Engine, run: str, node: 
 
 @router.get("/log")
 async def whole_log(user: Viewer, client: Engine, run: str, node: str) -> Response:
-    logs = await client.logs(run, node, sealed=user.can("operator"))
+    logs = await client.logs(run, node, sealed=user.sees_sealed)
     return PlainTextResponse("\n".join(f"== {moment(each['at'])} {each['title']}\n{each['text']}" for each in logs))
