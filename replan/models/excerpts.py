@@ -120,7 +120,7 @@ def _evidence(brief: Brief) -> list[str]:
     node = brief.node
     texts = [text for tried in brief.tried[-1:] for text in (tried.output[-4000:], tried.summary)]
     texts += [node.run or "", node.write or ""]
-    checks = [*node.requires[:10], *node.ensures[:10]]
+    checks = [check for check in [*node.requires[:10], *node.ensures[:10]] if not check.sealed]
     if node.action:  # a check's script that played no part in the failure only distracts
         checks = [check for check in checks if check.file]
     texts += [text for check in checks for text in _strings(check.plain())]

@@ -195,7 +195,7 @@ def _question(brief: Brief, missing: str | None) -> str:
 
 def _outline(node: Node) -> str:
     """A neighbour's contract: what it is for, and the files that it promises or needs."""
-    paths = [check.file for check in [*node.requires, *node.ensures] if check.file]
+    paths = [check.file for check in [*node.requires, *node.ensures] if check.file and not check.sealed]
     return f"{node.id} ({_line(node.goal or node.run or '', 100)}{f'; {_some(paths, 3)}' if paths else ''})"
 
 

@@ -184,7 +184,12 @@ def _fill_paths(node: Node, item: object) -> dict[str, Any]:
         return read(with_item(path, item)) if path and ITEM in path else path
 
     def filled(check: Check) -> Check:
-        paths = {key: fill(path, read) for key, read in _CHECK_PATHS.items() if (path := getattr(check, key))}
+        try:
+            paths = {key: fill(path, read) for key, read in _CHECK_PATHS.items() if (path := getattr(check, key))}
+        except ValueError:
+            if check.sealed:  # the error quotes the path, and would reach viewers and the model
+                raise ValueError("of a sealed check is not allowed.") from None
+            raise
         return check.model_copy(update=paths) if paths else check
 
     return {

@@ -31,7 +31,7 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
 
 def sign_offs(node: Node) -> list[Verdict]:
     checks = [check for check in node.ensures if check.operator]
-    return [Verdict(check.describe(), True, "operator", digest(check.plain())) for check in checks]
+    return [Verdict(check.describe(), True, "operator", digest(check.plain()), sealed=check.sealed) for check in checks]
 
 
 def expiry(run: Run, node: Node) -> float | None:

@@ -135,3 +135,22 @@ async def test_users_own_data_that_says_sealed_reaches_a_viewer_untouched(engine
         seen = (await console.viewer.get(path)).json()
         assert '"log": "kept"' in json.dumps(seen)
         assert seen == (await console.operator.get(path)).json(), path
+
+
+def in_file(path):
+    return {"file": path, "contains": "CANARY_text", "sealed": True}
+
+
+async def test_no_prompt_has_the_path_of_a_sealed_file_check(engine):
+    first = {"id": "a", "run": "false", "ensures": in_file("own.txt")}
+    below = {"id": "b", "needs": "a", "run": "true", "ensures": in_file("CANARY_below.txt")}
+    await engine.run({"nodes": [first, below]}, {"own.txt": "CANARY_excerpt"})
+    sent = "".join(engine.model.prompts)
+    assert "Later: b" in sent and "CANARY" not in sent and "only own.txt" not in sent
+
+
+async def test_an_item_that_spoils_the_path_of_a_sealed_check_does_not_show_it(engine):
+    listing = {"id": "a", "run": """echo '{"all": ["../x"]}' > $REPLAN_OUTPUT""", "outputs": {"all": "array"}}
+    each = {"id": "b", "needs": "a", "for_each": "a.all", "run": "true", "ensures": in_file("{item}/CANARY_path")}
+    message = escalation(await engine.run({"nodes": [listing | {"repair": False}, each]}))["message"]
+    assert "../x" in message and "CANARY" not in message
