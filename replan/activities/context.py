@@ -57,8 +57,10 @@ class Step:
         """
         if author != "model":
             return tree
-        work = self.work
-        tree = await self.bench.checker.hider.without_content(tree, work.hidden_files, work.setup.tree)
+        work, hider = self.work, self.bench.checker.hider
+        tree = await hider.without_content(tree, work.hidden_files, work.setup.tree)
+        if work.task.private and work.task.includes_git:
+            tree = await hider.without(work.run, tree, [".git"])
         return await self.without_private(tree)
 
     async def scene_for(self, author: Author, tree: Tree, outputs: Json | None = None) -> Scene:

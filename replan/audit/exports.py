@@ -35,16 +35,24 @@ class _Event(Struct, forbid_unknown_fields=True):
     hash: str
 
 
+def _may_be_private(event: Json) -> bool:
+    """Whether an event of a task with private files holds what an author's action printed, or gave as an output."""
+    failure = event.get("failure", {})
+    if failure.get("private") and failure.get("output"):
+        return True
+    is_of_action = "action" in event or event["kind"] == "effect.returned"
+    return is_of_action and event.get("author") != "model" and bool(event.get("notes") or event.get("outputs"))
+
+
 async def _quotes_private(database: Database, id: str) -> int | None:
-    """The first event with words from a command that could read private files."""
+    """The first event with words or outputs from a command that could read private files."""
     async for page in evidence.event_pages(database, id):
         for row in page:
             with readable(id, row.seq):
                 event = msgspec.json.decode(row.body)
                 if row.seq == 1 and not event["setup"]["task"].get("private"):
                     return None
-                failure, warned = event.get("failure", {}), event.get("notes") and event["author"] != "model"
-                if warned or (failure.get("private") and failure.get("output")):
+                if _may_be_private(event):
                     return int(row.seq)
     return None
 

@@ -95,7 +95,7 @@ def reads_private(run: Run, id: str) -> bool:
     if node.for_each is not None:  # it only gathers the outputs of its copies
         copies = (need for need in run.definitions[id].needs if run.definitions[need].copy_of == id)
         return any(_of_settled(run, copy).reads for copy in copies)
-    if node.kind == "run" and (node.sees_private or _has_hidden_files(run, id)):
+    if node.kind == "run" and (node.sees_private or run.task.includes_git or _has_hidden_files(run, id)):
         return True
     if node.kind in ("run", "tool"):
         return any(is_hidden_value(run, reference) for reference in references(run, id))

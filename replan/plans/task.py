@@ -77,6 +77,11 @@ class Task(Model):
     on_failure: Literal["keep", "undo"] = key("Keep or undo the effects of a failed or cancelled run.", "keep")
     repair: bool | None = key("The default of repair for its nodes.")
 
+    @property
+    def includes_git(self) -> bool:
+        """Whether `.git` is submitted. Its history may hold any file, even a private or a sealed one."""
+        return bool(self.include) and fields.matcher(tuple(self.include))(".git/HEAD")
+
     @model_validator(mode="after")
     def _seals_the_checks_of_sealed_files(self) -> Self:
         if not self.sealed:

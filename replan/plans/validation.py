@@ -97,7 +97,7 @@ def _of_task(task: Task) -> Iterator[Problem]:
     for key, checks, banned in ((INVARIANTS, task.invariants, ("exit", "operator")), (ACCEPT, task.accept, ("exit",))):
         for location, what in _misplaced(key, checks, banned):
             yield Problem(location, f"the task {what}")
-    if task.sealed and matcher(tuple(task.include))(".git/HEAD"):
+    if task.sealed and task.includes_git:
         yield Problem(("include",), "the task includes .git, whose history may hold the sealed files. Leave it out.")
     for name, schema in task.params.items():
         if "default" in schema and (why := mismatch(schema, default_of(schema))):

@@ -101,3 +101,10 @@ async def test_an_export_attests_its_result_and_holds_no_sealed_or_private_text(
     assert not (tmp_path / "other").exists()
     await client.audit_export(run, tmp_path / "other", private=True)
     assert (await client.audit_verify(tmp_path / "other"))["status"] == "waiting"
+
+
+async def test_an_output_made_from_private_files_is_exported_only_on_request(engine, tmp_path):
+    node = {"id": "read", "run": "cat people.json > $REPLAN_OUTPUT", "outputs": {"name": "string"}}
+    summary = await engine.run({"private": ["people.json"], "nodes": [node]}, {"people.json": '{"name": "Ann"}'})
+    with pytest.raises(Refused, match="private files"):
+        await engine.client.audit_export(summary["id"], tmp_path / "trail.jsonl")

@@ -1,5 +1,7 @@
 """What is made from private files is kept from models, as the private files are."""
 
+import subprocess
+
 import pytest
 
 from tests.harness import bridge, escalation, repair
@@ -48,6 +50,18 @@ async def test_private_rows_reach_no_prompt(engine, route):
 async def test_public_names_what_a_model_may_see(engine, route, name):
     await run(engine, *ROUTES[route], public=[name])
     assert ROW in engine.model.prompts[1]
+
+
+@pytest.mark.parametrize("sees_private", [True, False])
+async def test_nor_does_the_history_of_a_private_file(engine, sees_private):
+    engine.task({}, FILES)
+    for command in ("init -q", "add .", "-c user.name=A -c user.email=a@example.com commit -qm First"):
+        subprocess.run(["git", *command.split()], cwd=engine.workspace, check=True)
+    engine.model.script({"probe": "git show HEAD:payroll.csv"})
+    use = USE | {"needs": [], "run": "git show HEAD:payroll.csv; false", "sees_private": sees_private}
+    await engine.run({"nodes": [use], "private": ["payroll.csv"], "include": [".git"]}, FILES)
+    assert "not a git repository" in engine.model.prompts[1]
+    assert ROW not in "".join(engine.model.prompts)
 
 
 async def test_public_does_not_undo_private(engine):
