@@ -5,6 +5,7 @@ from typing import Any
 
 RUN_TASK, WAKE = "RunTask", "wake"
 BEGIN, OPEN, SYNC, LANE, ABANDON = "begin", "open", "sync", "lane", "abandon"
+RUN_FAILED, RUN_CANCELLED = "RunFailed", "RunCancelled"  # types of the errors with which the workflow fails
 HEAD = "replan.head"  # a key of the workflow's memo
 NODES, CONTROL = "nodes", "control"
 BUY_REPLY, CALL = "BuyReply", "call"

@@ -28,6 +28,7 @@ with workflow.unsafe.imports_passed_through():
 RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.1), maximum_interval=timedelta(seconds=2))
 HEARTBEAT = timedelta(seconds=3)
 NO_LIMIT = timedelta(days=3650)  # a node's own timeout is enforced where it runs
+_MAX_MESSAGE = 2000
 _USAGE = f"{messages.RUN_TASK} takes one argument: the task, as a JSON object."
 _NOTHING_TO_RUN = f"No task was given, and no run has the workflow's id. {_USAGE}"
 _NO_TASK = RawValue(Payload())  # not None: the SDK leaves an argument undecoded only if its type is exactly RawValue
@@ -64,7 +65,7 @@ class RunTask:
             else:
                 if cancelled and summary["status"] == "cancelled":
                     raise asyncio.CancelledError
-                return summary
+                return _conclude(summary)
 
     async def _drive(self, *, may_continue: bool) -> dict[str, Any]:
         while True:
@@ -169,6 +170,21 @@ class OneArgument(Interceptor):
 
     def workflow_interceptor_class(self, input: WorkflowInterceptorClassInput) -> type[WorkflowInboundInterceptor]:
         return self._Inbound
+
+
+def _conclude(summary: dict[str, Any]) -> dict[str, Any]:
+    """Give an ended run's summary as the workflow's result, or fail the workflow so that its caller does not go on."""
+    if summary["status"] == "failed":
+        error_type, ending = messages.RUN_FAILED, "failed"
+    elif summary["status"] == "cancelled" and workflow.info().parent:
+        error_type, ending = messages.RUN_CANCELLED, "was cancelled"
+    else:
+        return summary
+    if not workflow.patched("fail-with-the-run"):  # a history from before this rule is being replayed
+        return summary
+    message = f'Run "{summary["id"]}" {ending}. {summary.get("reason") or ""}'.strip()
+    # A retry would have the same id, and so would only find the same ended run.
+    raise ApplicationError(message[:_MAX_MESSAGE], summary, type=error_type, non_retryable=True)
 
 
 def _result(handle: workflow.ActivityHandle[Progress]) -> Progress:
