@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import msgspec
+from temporalio import activity
 
-from replan.activities import submitting
+from replan.activities import missed_times, submitting
 from replan.activities.admission import admit
 from replan.activities.lane import Elsewhere
 from replan.activities.store import Store
@@ -43,6 +44,9 @@ async def open_run(
         params = bind_params(task, {}, text=False, today=_day(scheduled_at, None))
     if await submitting.is_submitted(store, id, task, params):
         return
+    if scheduled_at:
+        queue, time = store.settings.task_queue, datetime.fromisoformat(scheduled_at)
+        await missed_times.refuse_if_missed(activity.client(), queue, id, time)
     if briefly and task.workspace and not workspace:
         raise Elsewhere("Its workspace has to be taken in first.")
     # A stored task came through the database, so its author is no remote submitter.

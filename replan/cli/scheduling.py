@@ -20,7 +20,12 @@ def _describe(found: Json) -> str:
     due = "paused" if found["paused"] or not found["next_at"] else f"next at {words.moment(found['next_at'])}"
     last = f", last run {found['last_run']}" if found["last_run"] else ""
     skipped = f", {found['skipped']} skipped while a run was live" if found["skipped"] else ""
-    return f"{found['name']}: {when}, {due}{last}{skipped}: {words.flat(found['goal'] or '', 80)}"
+    missed = ""
+    if found["missed"]:
+        missed = (
+            f", {found['missed']} missed while Replan was down (a run may be {words.duration(found['window'])} late)"
+        )
+    return f"{found['name']}: {when}, {due}{last}{skipped}{missed}: {words.flat(found['goal'] or '', 80)}"
 
 
 @schedule.command

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,20 @@ def _seconds(every: float | str) -> int:
     raise Refused(f"{quoted(every)} is not an interval. Give whole seconds, ten years at most, as in 90s, 5m or 1d.")
 
 
+def _refuse_day_with_weekday(cron: str) -> None:
+    """Crontab fires when either matches, unless one starts with a star. Temporal fires only when both do."""
+    if len(cron.split()) == 1:  # a word such as @daily
+        return
+    minute, hour, day, month, weekday = cron.split()
+    if not day.startswith("*") and not weekday.startswith("*"):
+        by_day, by_weekday = quoted(f"{minute} {hour} {day} {month} *"), quoted(f"{minute} {hour} * {month} {weekday}")
+        raise Refused(
+            f"{quoted(cron)} has both a day and a weekday. In crontab that means either of them, but in Temporal it "
+            f"means both. For either, make two schedules: {by_day} and {by_weekday}. For both, use the first, and "
+            "have the task test the weekday."
+        )
+
+
 def _spec(cron: str | None, every: float | str | None, timezone: str | None) -> "ScheduleSpec":
     from temporalio.client import ScheduleIntervalSpec, ScheduleSpec
 
@@ -51,6 +66,7 @@ def _spec(cron: str | None, every: float | str | None, timezone: str | None) -> 
         raise Refused('Give either `cron`, such as "0 3 * * *", or `every`, such as 15m.')
     if not (cron.isascii() and cron.isprintable() and (len(cron.split()) == 5 or re.fullmatch(r"@[a-z]+", cron))):
         raise Refused(f"{quoted(cron)} is not a cron line. Give five fields: minute, hour, day, month and weekday.")
+    _refuse_day_with_weekday(cron)
     if timezone and timezone not in (zones := available_timezones()):
         hint = suggestion(timezone, zones) or " Give an IANA name, such as Europe/Paris."
         raise Refused(f"{quoted(timezone)} is an unknown time zone.{hint}")
@@ -61,19 +77,6 @@ def _local_repository(url: str, base: Path) -> Path | None:
     if url.startswith("file://"):
         return Path(unquote(url.removeprefix("file://")))
     return base / url if not re.match("[^/]*:", url) or (base / url).exists() else None
-
-
-async def _summary(found: "ScheduleDescription") -> Json:
-    memo, info = await found.memo(), found.info
-    return {
-        "name": found.id,
-        **{key: memo.get(key) for key in ("goal", "cron", "every", "timezone")},
-        "paused": found.schedule.state.paused,
-        "next_at": info.next_action_times[0].timestamp() if info.next_action_times else None,
-        "last_run": getattr(info.recent_actions[-1].action, "workflow_id", None) if info.recent_actions else None,
-        "runs": info.num_actions,
-        "skipped": info.num_actions_skipped_overlap,
-    }
 
 
 class Scheduling(Base):
@@ -113,7 +116,7 @@ class Scheduling(Base):
 
     async def schedules(self) -> list[Json]:
         """Every schedule that starts runs on this task queue, by name."""
-        return [await _summary(found) async for found in self._described() if self._is_ours(found)]
+        return [await self._summary(found) async for found in self._described() if self._is_ours(found)]
 
     async def unschedule(self, name: str) -> None:
         """Runs that it has started go on."""
@@ -122,14 +125,30 @@ class Scheduling(Base):
 
     async def run_schedule(self, name: str) -> str:
         """Have a schedule start a run now, as if its time had come, and give the run's id."""
-        before = await _summary(await self._existing(name))
+        before = (await self._existing(name)).info
         await (await self.temporal()).get_schedule_handle(name).trigger()
-        while (now := await _summary(await self._existing(name)))["runs"] == before["runs"]:
-            if now["skipped"] > before["skipped"]:
-                raise Refused(f'The last run of "{name}", {now["last_run"]}, is still live. Let it end, or cancel it.')
+        while True:
+            now = (await self._existing(name)).raw_description.info
+            last_run = now.recent_actions[-1].start_workflow_result.workflow_id if now.recent_actions else ""
+            if now.action_count > before.num_actions:
+                await self._opened(last_run)
+                return last_run
+            if now.overlap_skipped > before.num_actions_skipped_overlap:
+                raise Refused(f'The last run of "{name}", {last_run}, is still live. Let it end, or cancel it.')
             await asyncio.sleep(0.05)
-        await self._opened(now["last_run"])
-        return str(now["last_run"])
+
+    async def _summary(self, found: "ScheduleDescription") -> Json:
+        from replan.activities import missed_times, schedules
+
+        memo, next_times = await found.memo(), found.info.next_action_times
+        return {
+            "name": found.id,
+            **{key: memo.get(key) for key in ("goal", "cron", "every", "timezone")},
+            "paused": found.schedule.state.paused,
+            "next_at": next_times[0].timestamp() if next_times else None,
+            "window": int(schedules.window_of(found).total_seconds()),
+            **asdict(await missed_times.counts(await self.temporal(), found)),
+        }
 
     async def _opened(self, id: str) -> None:
         """Wait for a worker to store the run. A workflow that fails before then says why."""
@@ -177,6 +196,8 @@ class Scheduling(Base):
         from temporalio import client
         from temporalio.service import RPCError, RPCStatusCode
 
+        from replan.activities import schedules
+
         action = client.ScheduleActionStartWorkflow(
             messages.RUN_TASK, {"stored": reference}, id=name, task_queue=self.store.settings.task_queue
         )
@@ -188,23 +209,22 @@ class Scheduling(Base):
         except RPCError as error:
             kind = Refused if error.status == RPCStatusCode.INVALID_ARGUMENT else ReplanError
             raise kind(f'Temporal did not take the schedule "{name}": {trim(printable(error.message), 300)}') from None
-        summary = await _summary(await handle.describe())
-        if summary["next_at"] is None:
+        found = await handle.describe()
+        if not found.info.next_action_times:
             await handle.delete()
             raise Refused(f"The cron line {quoted(memo['cron'])} names a day that never comes.")
-        return summary
+        adjusted = await schedules.adjust(await self.temporal(), name, self.store.settings.task_queue)
+        return await self._summary(adjusted or found)
 
     def _is_ours(self, found: "ScheduleDescription") -> bool:
-        """The namespace may be shared with other programs, and with other task queues."""
-        started = found.raw_description.schedule.action.start_workflow
-        is_a_task = started.workflow_type.name == messages.RUN_TASK
-        return is_a_task and started.task_queue.name == self.store.settings.task_queue
+        from replan.activities import schedules
+
+        return schedules.is_on_queue(found, self.store.settings.task_queue)
 
     async def _names(self) -> list[str]:
-        listing = await (await self.temporal()).list_schedules()
-        return sorted(
-            [each.id async for each in listing if each.raw_entry.info.workflow_type.name == messages.RUN_TASK]
-        )
+        from replan.activities import schedules
+
+        return await schedules.names(await self.temporal())
 
     async def _described(self) -> AsyncIterator["ScheduleDescription"]:
         for name in await self._names():
@@ -212,11 +232,6 @@ class Scheduling(Base):
                 yield found
 
     async def _describe(self, name: str) -> "ScheduleDescription | None":
-        from temporalio.service import RPCError, RPCStatusCode
+        from replan.activities import schedules
 
-        try:
-            return await (await self.temporal()).get_schedule_handle(name).describe()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return None
+        return await schedules.describe(await self.temporal(), name)

@@ -7,6 +7,7 @@ RUN_TASK, WAKE = "RunTask", "wake"
 BEGIN, OPEN, SYNC, LANE, ABANDON = "begin", "open", "sync", "lane", "abandon"
 RUN_FAILED, RUN_CANCELLED = "RunFailed", "RunCancelled"  # types of the errors with which the workflow fails
 HEAD = "replan.head"  # a key of the workflow's memo
+SCHEDULE = "replan.schedule"  # a key of the memo that a schedule gives its workflows
 NODES, CONTROL = "nodes", "control"
 BUY_REPLY, CALL = "BuyReply", "call"
 SCORE_CANDIDATES, SCORE, VERIFIERS = "ScoreCandidates", "score", "verifiers"

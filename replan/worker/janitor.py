@@ -1,4 +1,8 @@
-"""What no activity will do: deliver the word that a dead writer left, find runs with no workflow, tell the webhook."""
+"""A worker's work in the background.
+
+It delivers the notifications that a dead process left, finds runs with no workflow, calls the webhook, and brings
+schedules up to date.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,6 +11,7 @@ from datetime import timedelta
 import structlog
 from temporalio.client import Client
 
+from replan.activities import schedules
 from replan.activities.delivery import Delivery
 from replan.activities.store import Store
 from replan.runtime import messages
@@ -15,10 +20,10 @@ from replan.worker import webhook
 
 log = structlog.get_logger()
 
-OUTBOX_SECONDS, SWEEP_SECONDS = 1, 15
+OUTBOX_SECONDS, SWEEP_SECONDS, SCHEDULES_SECONDS = 1, 15, 600
 
 
-async def _guarded(work: Awaitable[None]) -> None:
+async def _guarded(work: Awaitable[object]) -> None:
     try:
         await work
     except Exception as error:
@@ -48,5 +53,10 @@ async def keep_house(store: Store, temporal: Client, delivery: Delivery) -> None
     async def tell() -> None:
         await (webhook.send_due if store.settings.webhook_url else webhook.forget_unwanted)(store)
 
+    async def adjust_schedules() -> None:
+        for name in await schedules.names(temporal):
+            await _guarded(schedules.adjust(temporal, name, store.settings.task_queue))
+
+    adjusting = _every(SCHEDULES_SECONDS, adjust_schedules)
     telling = _every(OUTBOX_SECONDS if store.settings.webhook_url else SWEEP_SECONDS, tell)
-    await asyncio.gather(_every(OUTBOX_SECONDS, deliver), _every(SWEEP_SECONDS, sweep), telling)
+    await asyncio.gather(_every(OUTBOX_SECONDS, deliver), _every(SWEEP_SECONDS, sweep), telling, adjusting)

@@ -84,11 +84,6 @@ async def test_a_time_that_comes_while_the_last_run_is_live_is_skipped(engine, n
     assert [run["id"] for run in await engine.client.runs()] == [schedule["last_run"]]
 
 
-async def test_a_day_and_a_weekday_must_both_match(engines, name):
-    made = await engines.client.schedule({"goal": "Copy"} | COPY, name=name, cron="0 0 13 * FRI")
-    assert time.strftime("%a %d %H", time.gmtime(made["next_at"])) == "Fri 13 00"
-
-
 async def test_a_folder_needs_no_root_where_a_server_is_embedded(temporal_address, tmp_path):
     settings = Settings(home=tmp_path / "home", temporal_address=temporal_address, task_queue=uuid.uuid4().hex)
     try:
