@@ -32,5 +32,15 @@ def _node(found: Explanation) -> Iterator[Line]:
         yield from words.prose(f"May change: {', '.join(found.may_change) or 'no existing file'}", "  ")
 
 
-def describe(explained: Sequence[Explanation]) -> list[Line]:
-    return [*(line for found in explained for line in _node(found)), [], *words.prose(_LEGEND, "", "dim")]
+def _files(title: str, patterns: Sequence[str]) -> list[Line]:
+    return words.section(title, words.prose(", ".join(patterns), "  "))
+
+
+def describe(explained: Sequence[Explanation], scripts: Sequence[str], possible_scripts: Sequence[str]) -> list[Line]:
+    return [
+        *(line for found in explained for line in _node(found)),
+        *_files("Protected, because a check runs or reads them:", scripts),
+        *_files("Protected if they exist, because a check might run them:", possible_scripts),
+        [],
+        *words.prose(_LEGEND, "", "dim"),
+    ]

@@ -30,10 +30,12 @@ def check(
     /,
     *,
     param: Params = None,
-    explain: Annotated[bool, Parameter(help="Say what a model may do for each node, and why.")] = False,
+    explain: Annotated[
+        bool, Parameter(help="Say what a model may do for each node, and which files are protected.")
+    ] = False,
     json: AsJson = False,
 ) -> None:
-    explained = None
+    explained, protected = None, {}
     try:
         valid, base = read_task(task)
         if isinstance(valid.workspace, str):
@@ -46,18 +48,20 @@ def check(
             from replan.plans import explaining
 
             explained = explaining.explain(valid)
+            permissions = explaining.unstarted_run(valid).permissions
+            protected = {"scripts": permissions.scripts(), "possible_scripts": permissions.possible_scripts()}
     except Refused as refusal:
         if json:
             write_json({"valid": False, "problems": str(refusal).split("\n")})
         raise
     size = words.count(len(valid.nodes), "node") if valid.nodes else "the model will write its plan"
     answer = {"valid": True, "goal": valid.goal, "nodes": len(valid.nodes)}
-    more = {"explained": msgspec.to_builtins(explained)} if explain else {}
+    more = {"explained": msgspec.to_builtins(explained), "protected": protected} if explain else {}
     report(json, answer | more, f"{task} is valid: {size}.")
     if explained and not json:
         from replan.cli.explanation import describe
 
-        write(describe(explained))
+        write(describe(explained, **protected))
 
 
 def schema(*, json: AsJson = False) -> None:

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -16,6 +16,7 @@ from replan.plans.fields import matcher, quoted
 from replan.plans.files import HOME, PREFIX, WORKSPACE, Change
 from replan.plans.nodes import Node
 from replan.plans.task import Task
+from replan.plans.values import variables
 
 SHOWN = 5
 _SPELLED = {WORKSPACE: "", HOME: "$HOME/", PREFIX: "$REPLAN_PREFIX/"}
@@ -48,19 +49,22 @@ def _spelled(path: str) -> str:
 
 
 class _Paths:
-    """Paths from the top of the workspace, a few of them with a shell's wildcards."""
+    """Paths from the top of the workspace, a few of them with a shell's wildcards. `**` also matches slashes."""
 
     def __init__(self, paths: set[str]) -> None:
         self._exact = paths
         self._globs: dict[int, list[list[str]]] = {}
         self.folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
+        self._deep = {form for path in paths if "**" in path for form in (path, path.replace("**/", ""))}
         for parts in (path.split("/") for path in paths if _WILDCARD.search(path)):
             self._globs.setdefault(len(parts), []).append(parts)
 
     def __contains__(self, path: str) -> bool:
         parts = path.split("/")
-        return path in self._exact or any(
-            all(map(fnmatchcase, parts, glob)) for glob in self._globs.get(len(parts), ())
+        return (
+            path in self._exact
+            or any(all(map(fnmatchcase, parts, glob)) for glob in self._globs.get(len(parts), ()))
+            or any(fnmatchcase(path, pattern) for pattern in self._deep)
         )
 
 
@@ -76,8 +80,18 @@ class _Occasion:
 
 
 class Permissions:
-    def __init__(self, task: Task, checks: Iterable[Check]) -> None:
-        """`checks` are all the author's checks in the run."""
+    def __init__(
+        self,
+        task: Task,
+        checks: Iterable[Check],
+        *,
+        nodes: Iterable[Node] = (),
+        params: Mapping[str, object] | None = None,
+    ) -> None:
+        """`checks` and the checks of `nodes` are all the author's checks in the run.
+
+        A node's checks are read with its variables and the run's `params`, which may say what script they run.
+        """
         self._writable = tuple(["**"] if task.writable is None and not task.nodes else task.writable or ())
         self._is_writable = matcher(self._writable)
         self._is_writable_outside = matcher(tuple(each for each in self._writable if each.lstrip("!/")[:1] == "$"))
@@ -88,10 +102,22 @@ class Permissions:
         self._is_sealed = matcher(tuple(task.sealed))
         self._has_private = bool(task.private or task.sealed)
         self._private_folders = _Paths({pattern.strip("/") for pattern in [*task.private, *task.sealed]}).folders
-        self._run = Footprint()
-        for command in {command for check in checks if (command := _as_command(check))}:
-            self._run.add(command)
+        self._run = _footprint(checks, nodes, params or {})
         self._scripts, self._decoys = _Paths(self._run.scripts), _Paths(self._run.decoys)
+        self._possible_scripts = _Paths(self._run.possible_scripts)
+
+    def scripts(self) -> list[str]:
+        """Patterns for the files that the checks run, which a model may neither create nor change."""
+        paths = self._run.scripts
+        return self._listed(path for path in paths if f"**/{path}" not in paths)
+
+    def possible_scripts(self) -> list[str]:
+        """Patterns for the other files that the checks might run. A model may not change those that exist."""
+        return self._listed(path for path in self._run.possible_scripts if path not in self._scripts)
+
+    def _listed(self, paths: Iterable[str]) -> list[str]:
+        inside = (path for path in paths if path.partition("/")[0] not in ("", ".", ".."))
+        return sorted(path for path in inside if not (path in self._spelled_out and self._is_writable(path)))
 
     def _is_hidden(self, path: str) -> bool:
         return self._is_private(path) or self._is_sealed(path)
@@ -158,6 +184,8 @@ class Permissions:
                 return self._in_packages(path, occasion)
         if path in self._scripts or (change.kind == "link" and path in self._scripts.folders):
             return "is run or read by a check's command"
+        if not new and self._might_be_run(path):
+            return "might be run by a check's command"
         if _matches(protected.INSTALLED, either):
             return self._in_packages(path, occasion)
         if _matches(protected.TESTS, either) and not (new and _matches(protected.BUILT, either)):
@@ -172,6 +200,13 @@ class Permissions:
             if module and ("/".join(parts[:depth]) or ".") in self._run.roots and _is_taken(module[1]):
                 return f"shadows the module {module[1]}"
         return None
+
+    def _might_be_run(self, path: str) -> bool:
+        """Whether a check may run this file. A launcher may add the suffix itself, as `node verify` does."""
+        stem, _, suffix = path.rpartition(".")
+        if suffix in protected.SCRIPT_SUFFIXES and stem in self._run.possible_scripts:
+            return True
+        return path in self._possible_scripts
 
     def _outside(self, top: str, path: str, change: Change, occasion: _Occasion) -> str | None:
         """In the home folder or the prefix, which a model may add to so as to install what is missing."""
@@ -216,6 +251,25 @@ def _named(node: Node) -> set[str]:
     """A precondition that a file is there names the node's input, which mending the node gives no right to change."""
     checks = [*node.ensures, *(check for check in node.requires if check.strong or check.absent)]
     return {path for path in (node.generate, *(check.file for check in checks)) if path}
+
+
+def _footprint(checks: Iterable[Check], nodes: Iterable[Node], params: Mapping[str, object]) -> Footprint:
+    """What all these checks run. A command that many nodes share is read once."""
+    with_nodes: list[tuple[Check, Node | None]] = [(check, None) for check in checks]
+    with_nodes += [(check, node) for node in nodes for check in (*node.requires, *node.ensures)]
+    footprint, seen, of_params = Footprint(), set(), variables("PARAM", params)
+    for check, node in with_nodes:
+        command = _as_command(check)
+        if command is None:
+            continue
+        env = node.env if node else {}
+        given = [*of_params.items(), *((name, "") for name in check.secrets)]
+        if node and isinstance(node.for_each, list):
+            given += [pair for item in node.for_each for pair in variables("INPUT", {"item": item}).items()]
+        if (key := (command, tuple(env.items()), tuple(given))) not in seen:
+            seen.add(key)
+            footprint.add(command, env=env, given=given)
+    return footprint
 
 
 def _as_command(check: Check) -> str | None:

@@ -71,6 +71,14 @@ BUILD_FILES: dict[str, tuple[str, ...]] = {
 }
 """What each runner reads in the folder where a check starts it."""
 
+SCRIPT_SUFFIXES = (
+    *("py", "sh", "bash", "zsh", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "R", "lua", "jl", "tcl", "ps1"),
+    *("awk", "sql", "jar"),
+)
+"""A name with one of these is taken for a script, wherever a program that Replan does not know is given it."""
+DATA_SUFFIXES = ("csv", "tsv", "json", "jsonl", "txt", "md", "html", "xml", "yaml", "yml", "toml", "ini", "log", "db")
+"""A name with one of these is taken for data in inline code that starts nothing, and after a script."""
+
 INSTALLED = ("site-packages/", "dist-packages/", "node_modules/", ".venv/", "venv/")
 """Where packages are installed inside a workspace. They bring tests and settings of their own, which nothing runs."""
 BUILT = ("/build/", "/target/", "/dist/", "*.o", "*.d", "*.class", "*.log")

@@ -59,7 +59,12 @@ def _document_end(command: str, at: int, delimiter: str, indented: bool) -> int:
     return end.end() if end else len(command)
 
 
-def _word_end(command: str, at: int) -> int:
+def substitution_end(text: str, at: int) -> int:
+    """Where the `$(...)` or the backticks that start at this place end."""
+    return _word_end(text, at, one_part=True)
+
+
+def _word_end(command: str, at: int, *, one_part: bool = False) -> int:
     """Where the word ends: at the first space or operator outside all quotes and substitutions."""
     closers: list[str] = []
     while at < len(command):
@@ -71,6 +76,8 @@ def _word_end(command: str, at: int) -> int:
         elif char == inside:
             closers.pop()
             at += 1
+            if one_part and not closers:
+                break
         elif skipped := _PLAIN.match(command, at) or (inside != '"' and _SINGLE_QUOTED.match(command, at)):
             at = skipped.end()
         elif opener := next((text for text in _CLOSERS if command.startswith(text, at)), None):
