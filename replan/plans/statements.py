@@ -22,7 +22,7 @@ _SPECIAL = re.compile(r"""\\.|["'`]|\$\(|\$(\w+|[@*])|\$\{([#!]?\w+|[@*])([^{}]*
 _LONE_VARIABLE = re.compile(r"\$(\w+|\{\w+(:?[-=][^{}]*)?\})")
 _CHOICE = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 _RANGE = re.compile(r"\{\w+\.\.\w+\}")
-_GROUP_ENDS = ([], ["}"], ["done"], ["fi"], ["esac"])
+_GROUP_ENDS: tuple[list[str], ...] = ([], ["}"], ["done"], ["fi"], ["esac"])
 
 
 @dataclass
@@ -153,7 +153,8 @@ class Shell:
 
 def choices(word: str) -> list[str]:
     """The words that one with `{a,b}` in it stands for. If they are too many, it is one word with `**` in it."""
-    done, ahead, most = [], [_RANGE.sub("*", word)], _MAX_CHOICES
+    done: list[str] = []
+    ahead, most = [_RANGE.sub("*", word)], _MAX_CHOICES
     if word.count("{") > 1:  # the choices multiply
         most = _MAX_COMBINATIONS
     while ahead:

@@ -19,7 +19,7 @@ async def changes(trees: Trees, before: Tree, after: Tree) -> list[Difference]:
     found = []
     async for full, old, new in trees.differences(before, after):
         top, _, path = full.partition("/")
-        reserved = GIT in path.lower().split("/") or path.partition("/")[0] == STAGING
+        reserved = GIT in path.lower().split("/") or STAGING in path.split("/")
         if top == WORKSPACE and path and not reserved and not alike(old, new):
             found.append((path, old, new))
     return found

@@ -17,7 +17,7 @@ from replan.sandbox.trees import Trees
 
 MAX_BYTES, MAX_FILES = 2_000_000_000, 200_000
 STAGING = ".replan-staging"
-"""Where `apply` gathers files inside the user's folder. One that was killed leaves it behind."""
+"""Where `apply` and `export` gather files. A killed one leaves it behind, and it is never part of a workspace."""
 
 _EDITS_AT_ONCE = 20_000
 _LEAVE_OUT = "List it in .gitignore, or name a smaller folder as the workspace."
@@ -106,7 +106,7 @@ def _walk(
         for item in items:
             path, is_folder = at + item.name, item.is_dir(follow_symlinks=False)
             is_special = not (is_folder or item.is_symlink() or item.is_file(follow_symlinks=False))
-            if is_special or item.path in skipped or path == STAGING:
+            if is_special or item.path in skipped or item.name == STAGING:
                 continue
             ignored = out or item.name == GIT or is_ignored(rules, item.path, is_folder)
             wanted = not ignored or include.names(path, is_folder)

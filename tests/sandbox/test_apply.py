@@ -1,11 +1,10 @@
-import itertools
+import json
 import random
 import shutil
-from pathlib import Path
 
 import pytest
 
-from replan.plans.errors import Refused, ReplanError
+from replan.plans.errors import Refused
 from replan.sandbox import apply as applying
 from replan.sandbox.apply import apply, export
 from replan.sandbox.snapshot import snapshot
@@ -77,21 +76,21 @@ async def test_an_edit_made_while_files_are_fetched_is_kept(run, monkeypatch):
     assert (run[3] / "edit").read_text() == "3"
 
 
-@pytest.mark.parametrize("renames", range(5))
-async def test_an_apply_that_broke_off_is_finished_by_the_next(run, tmp_path, monkeypatch, renames):
-    count, replace = itertools.count(), Path.replace
-
-    def failing(source, target):
-        if next(count) == renames:
-            raise OSError("No space left")
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", failing)
-    with pytest.raises(ReplanError, match=r"No space left.*apply again"):
-        await apply(*run)
-    make(run[3], {".replan-staging/0": "as a kill leaves it"})
+async def test_a_half_applied_folder_is_finished(run, tmp_path):
+    (run[3] / "swap").unlink()
+    shutil.rmtree(run[3] / "flat")
+    make(run[3], {"edit": "2", ".replan-staging/0": "as a kill leaves it"})
     await apply(*run)
     assert read(run[3]) == read(make(tmp_path / "wanted", AFTER))
+
+
+async def test_a_staging_folder_that_came_with_a_copy_is_neither_followed_nor_deleted(run):
+    move = {"path": "planted", "slot": ".replan-staging/0", "old": {"kind": "file"}, "new": None}
+    stored = json.dumps({"inode": 1, "moves": {"moves": [move], "read_only": {}}})
+    as_left = read(make(run[3], {".replan-staging/moves.json": stored, ".replan-staging/0": "content"}))
+    with pytest.raises(Refused, match="Move it away"):
+        await apply(*run)
+    assert read(run[3]) == as_left
 
 
 async def test_only_the_workspace_is_applied_and_never_a_repositorys_own_files(trees, tmp_path):
