@@ -13,7 +13,7 @@ from replan.plans.errors import Refused, ReplanError
 from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox import renames
 from replan.sandbox.delivery import changes, write_out
-from replan.sandbox.disk import Disk, inherit, take_owner
+from replan.sandbox.user_folder import UserFolder, inherit, take_owner
 from replan.sandbox.entries import is_folder
 from replan.sandbox.moves import Changed, Move, Moves
 from replan.sandbox.signals import cancelled_by_signals
@@ -105,7 +105,7 @@ def _flush(files: list[Path]) -> None:
 
 def _plan(folder: Path, wanted: list[Difference]) -> list[Difference]:
     """The changes that are still to be made. Refuses if the user's own work is in the way of any."""
-    disk, touched = Disk(folder), {path for path, _, _ in wanted}
+    disk, touched = UserFolder(folder), {path for path, _, _ in wanted}
     steps, conflicts = [], []
     for path, old, new in wanted:
         found = disk.status(path)
@@ -150,7 +150,7 @@ async def _gather(trees: Trees, folder: Path, moves: list[Move]) -> list[Move]:
     files = [(folder / move.slot, move.new) for move in moves if move.new and not is_folder(move.new)]
     files.sort(key=lambda file: file[1].mtime_ns)
     await write_out(trees, files)
-    disk, gathered = Disk(folder), []
+    disk, gathered = UserFolder(folder), []
     for move in moves:
         new, slot = move.new, folder / move.slot
         if new:
@@ -163,7 +163,7 @@ async def _gather(trees: Trees, folder: Path, moves: list[Move]) -> list[Move]:
     return gathered
 
 
-def _set_owner(disk: Disk, path: str, slot: Path) -> None:
+def _set_owner(disk: UserFolder, path: str, slot: Path) -> None:
     """A path keeps its owner. A new one belongs to the nearest thing above it that exists."""
     if replaced := disk.status(path):
         take_owner(slot, replaced)
@@ -176,7 +176,7 @@ def _set_owner(disk: Disk, path: str, slot: Path) -> None:
 def _read_only(folder: Path, moves: list[Move]) -> dict[str, int]:
     """The folders that the moves must write to and cannot, with their modes. Moving a folder writes to it too."""
     paths = {move.path.rpartition("/")[0] for move in moves} | {move.path for move in moves if is_folder(move.old)}
-    disk = Disk(folder)
+    disk = UserFolder(folder)
     locked = (path for path in paths if path and disk.is_folder(path) and not os.access(folder / path, os.W_OK))
     return {path: stat.S_IMODE((folder / path).stat().st_mode) for path in locked}
 
@@ -202,7 +202,7 @@ async def _make(folder: Path, moves: Moves) -> list[str]:
 
 def _set_folder_modes(folder: Path, steps: list[Difference]) -> None:
     """Done last, since a folder must be writable until then. A mode that the user has just set stays."""
-    disk = Disk(folder)
+    disk = UserFolder(folder)
     for path, old, new in reversed(steps):
         found = disk.status(path) if is_folder(new) else None
         if new and found and stat.S_ISDIR(found.st_mode) and (not is_folder(old) or disk.has(path, old)):

@@ -18,7 +18,7 @@ from msgspec import Struct
 from replan.plans.errors import Refused
 from replan.sandbox import renames
 from replan.sandbox.delivery import name_some
-from replan.sandbox.disk import Disk
+from replan.sandbox.user_folder import UserFolder
 from replan.sandbox.entries import Entry
 
 KEPT = ".replan-kept"
@@ -54,7 +54,7 @@ class Moves(Struct, frozen=True):
         """Make every move. If this raises, some have been made, and `take_back` must follow."""
         for path, mode in self.read_only.items():
             (folder / path).chmod(mode | 0o700)
-        disk = Disk(folder)
+        disk = UserFolder(folder)
         for move in self.moves:
             await asyncio.sleep(0)  # so that it can be cancelled
             if not disk.has_parent(move.path) or not disk.has_only(move.path, move.old):
@@ -64,7 +64,7 @@ class Moves(Struct, frozen=True):
             except (FileExistsError, FileNotFoundError, NotADirectoryError):
                 raise Changed([move.path]) from None
         # An edit may have come between a look and its move. No program opens a slot, so this second look is final.
-        disk = Disk(folder)
+        disk = UserFolder(folder)
         for move in self.moves:
             if not disk.has_only(move.slot, move.old):
                 raise _refusal(disk, move, move.slot)
@@ -81,7 +81,7 @@ class Moves(Struct, frozen=True):
 
     def rescue(self, folder: Path) -> list[str]:
         """After a kill, give the user's work back, and say so. Other moves stand: the user may have built on them."""
-        disk, found = Disk(folder), self._with_users_work(folder)
+        disk, found = UserFolder(folder), self._with_users_work(folder)
         for move, following in itertools.pairwise(self.moves):
             if move.path == following.path and disk.status(following.slot) and move not in found:
                 _undo(folder, move)  # the first half of a replacement
@@ -97,7 +97,7 @@ class Moves(Struct, frozen=True):
         What the `wanted` slots hold goes into the folder under new names. So does a folder that is no longer empty:
         a program that is in a folder can still create files in it, wherever it has been moved.
         """
-        disk = Disk(folder)
+        disk = UserFolder(folder)
         folders = [move for move in self.moves if disk.is_folder(move.slot)]
         for move in folders:
             with contextlib.suppress(OSError):
@@ -109,14 +109,14 @@ class Moves(Struct, frozen=True):
         return [f"Your other versions are kept as {name_some(kept)}."] if kept else []
 
     def _with_users_work(self, folder: Path) -> list[Move]:
-        disk = Disk(folder)
+        disk = UserFolder(folder)
         filled = (move for move in self.moves if disk.status(move.slot))
         return [
             move for move in filled if not (disk.has_only(move.slot, move.new) or disk.has_only(move.slot, move.old))
         ]
 
 
-def _refusal(disk: Disk, move: Move, place: str) -> Refused:
+def _refusal(disk: UserFolder, move: Move, place: str) -> Refused:
     if disk.has_writer(place):
         return Refused(
             f"Nothing was applied, because a program has a file open for writing that the run changes: {move.path!r}. "
@@ -136,14 +136,14 @@ def _trade(folder: Path, move: Move) -> None:
 
 def _undo(folder: Path, move: Move) -> bool:
     """Undo a move if it was made, and say whether it is undone. It stands if the user has changed the new version."""
-    disk = Disk(folder)
+    disk = UserFolder(folder)
     if disk.has_only(move.slot, move.new):
         return True
     if not disk.has_parent(move.path) or not disk.has_only(move.path, move.new):
         return False
     with contextlib.suppress(OSError):
         _trade(folder, Move(move.path, move.slot, move.new, move.old))
-        if Disk(folder).has_only(move.slot, move.new):
+        if UserFolder(folder).has_only(move.slot, move.new):
             return True
         _trade(folder, move)  # an edit came between the look and the trade
     return False
@@ -152,7 +152,7 @@ def _undo(folder: Path, move: Move) -> bool:
 def _keep_beside(folder: Path, move: Move) -> str:
     """Move a slot's content to a free name beside its path, or at the top if its folder is gone."""
     parent, _, name = move.path.rpartition("/")
-    stem = os.path.join(parent if Disk(folder).has_parent(move.path) else "", name[:50] + KEPT)
+    stem = os.path.join(parent if UserFolder(folder).has_parent(move.path) else "", name[:50] + KEPT)
     path, numbers = stem, itertools.count(2)
     while True:
         try:

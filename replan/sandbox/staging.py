@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from replan.plans.errors import Refused
-from replan.sandbox.disk import inherit
+from replan.sandbox.user_folder import inherit
 from replan.sandbox.moves import Moves
 from replan.sandbox.snapshot import STAGING
 

@@ -134,7 +134,7 @@ async def test_an_edit_of_any_kind_at_any_moment_is_kept(run, tmp_path, file_sys
 @pytest.mark.parametrize(("name", "has_leases"), [("z", True), ("gone", True), ("z", False)])
 async def test_a_file_that_is_open_for_writing_is_not_taken_from_its_writer(run, monkeypatch, name, has_leases):
     if not has_leases:
-        monkeypatch.setattr("replan.sandbox.disk.trusted_devices", set)
+        monkeypatch.setattr("replan.sandbox.user_folder.trusted_devices", set)
     with (run[3] / name).open("w+") as writer:
         writer.write("1")
         writer.flush()

@@ -17,7 +17,7 @@ from replan.sandbox.entries import Entry
 from replan.sandbox.known import trusted_devices
 
 
-class Disk:
+class UserFolder:
     """Paths are relative to the folder. Nothing is seen through a link."""
 
     def __init__(self, folder: Path) -> None:
