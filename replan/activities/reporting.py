@@ -7,7 +7,7 @@ from temporalio import activity
 
 from replan.activities.notary import Notary, Sighting, sight
 from replan.activities.store import Store
-from replan.plans import effects, lanes
+from replan.plans import lanes, restores
 from replan.plans.records import ENDED, Json
 from replan.plans.run import Run
 from replan.plans.summary import summarize
@@ -45,7 +45,7 @@ class Reporter:
         vouched = await self._notary.vouch(seen, head)
         if vouched is None:  # before the workflow hears of any more work
             self._reported.pop(id, None)
-            progress, seen = await self._journal.apply_then(id, lambda run: effects.doubt(run, after or 0), look)
+            progress, seen = await self._journal.apply_then(id, lambda run: restores.doubt(run, after or 0), look)
         progress.vouched, progress.rests = vouched, seen.rests
         if telemetry.exporters and after is not None:  # a lane has a span of its own
             name, parent = activity.info().activity_type, telemetry.parent_of(id, seen.setup)
@@ -56,10 +56,11 @@ class Reporter:
     def _describe(self, run: Run, after: int | None) -> Progress:
         issued, reported = run.header.issued, self._reported.pop(run.id, 0)
         since = min(reported, issued) if after is None else after
+        position = run.header.base + run.seq  # the workflow takes the highest for the latest, also after a restore
         if run.header.status in ENDED:
-            return Progress(run.seq, run.head, since, issued, [], summary=_result(run))
+            return Progress(position, run.head, since, issued, [], summary=_result(run))
         self._reported[run.id] = issued
         if len(self._reported) > _REMEMBERED_RUNS:
             del self._reported[next(iter(self._reported))]
         new = [(t, lanes.queue_of(run, t) or NODES, lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
-        return Progress(run.seq, run.head, since, issued, new, lanes.wake_at(run), quick=lanes.is_all_quick(run))
+        return Progress(position, run.head, since, issued, new, lanes.wake_at(run), quick=lanes.is_all_quick(run))

@@ -4,15 +4,16 @@ import asyncio
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from replan.activities import resubmission
 from replan.activities.search import strategies
 from replan.activities.store import Store
-from replan.plans import submission
+from replan.plans import effects, submission
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
 from replan.plans.records import Json, Setup
@@ -20,11 +21,14 @@ from replan.plans.run import Run
 from replan.plans.task import MAX_TASK_BYTES, Git, Task
 from replan.plans.text import canonical, storable
 from replan.plans.validation import TOO_LARGE
+from replan.plans.values import default_of, is_relative
 from replan.runtime import telemetry
 from replan.runtime.identity import user_name
 from replan.sandbox import folders
 from replan.storage import pins, workers
-from replan.storage.reading import NoSuchRun
+
+if TYPE_CHECKING:
+    from temporalio.client import Client as Temporal
 
 _RUN_ID = re.compile(r"\w[\w.:@+-]{0,199}")
 _LOGIN = re.compile(r"(?:(?<=^http://)|(?<=^https://))[^/]*@")
@@ -46,6 +50,18 @@ class Stored(msgspec.Struct, frozen=True):
     # The reference is this record's digest, and whoever has it can run the task with all the worker's rights.
     nonce: str = msgspec.field(default_factory=secrets.token_hex)
     timezone: str | None = None  # of its schedule, in which a parameter's `today` is meant
+
+
+class Caller(msgspec.Struct, frozen=True):
+    """What tells a caller's retry, and its earlier use of an id, from a new submission."""
+
+    dated: tuple[str, ...]  # the parameters that it left to a default such as `today`
+    temporal: "Temporal | None" = None  # where to look for an earlier use, if it chose the id
+    execution: str | None = None  # Temporal's run id, if it is a workflow
+
+    def has_stored(self, setup: Setup) -> bool:
+        """Whether an earlier try of the same workflow stored this run. Its workspace may have changed since."""
+        return self.execution is not None and setup.execution == self.execution
 
 
 def check_run_id(id: str) -> None:
@@ -98,15 +114,32 @@ def checked_text(store: Store, plain: Json, params: Json) -> str:
     return text.decode()
 
 
+def left_to_dates(task: Task, params: Json, given: Collection[str] = ()) -> tuple[str, ...]:
+    """The parameters that were not given, and have today's value of a default such as `today`."""
+    relative = (name for name, schema in task.params.items() if is_relative(schema) and name not in given)
+    return tuple(name for name in relative if params[name] == default_of(task.params[name]))
+
+
+async def earlier_setup(store: Store, id: str, task: Task, params: Json, dated: tuple[str, ...] = ()) -> Setup | None:
+    """The setup of the run that this very task has under this id, if any. Another task under it is refused."""
+    return await resubmission.earlier_setup(store, id, _recorded(task), params, dated)
+
+
+def _workflow_caller(id: str, task: Task, params: Json) -> Caller:
+    """The workflow with this id as the caller, if one of its activities is submitting the task."""
+    from temporalio import activity  # slow to import, and commands that only look do without it
+
+    dated = left_to_dates(task, params)
+    if activity.in_activity() and activity.info().workflow_id == id:
+        return Caller(dated, activity.client(), activity.info().workflow_run_id)
+    return Caller(dated)
+
+
 async def is_submitted(store: Store, id: str, task: Task, params: Json) -> bool:
-    """Whether this very task already runs under this id. Another task under it is refused."""
-    try:
-        digest = await store.journal.read(id, lambda run: run.setup.digest)
-    except NoSuchRun:
-        return False
-    if digest != submission.task_digest(_recorded(task), params):
-        raise Refused(f'Run "{id}" exists, with another task or other parameters. Choose another id.')
-    return True
+    """For a workflow's activity: whether its task is stored, with no workspace left for `submit` to compare."""
+    caller = _workflow_caller(id, task, params)
+    setup = await earlier_setup(store, id, task, params, caller.dated)
+    return setup is not None and (task.workspace is None or caller.has_stored(setup))
 
 
 async def draft(
@@ -139,25 +172,47 @@ def submitter(by: str | None, trace: str | None = None) -> dict[str, str | None]
     return {"submitted_by": storable(by or user_name()), "trace": telemetry.current() or telemetry.valid(trace)}
 
 
+async def hold_if_reused(store: Store, temporal: "Temporal", run: Run) -> None:
+    """Make a new run ask before its outside effects, if its caller chose an id that may have been used before."""
+    if effects.outside_nodes(run):
+        from replan.activities.reused_ids import may_have_been_used
+
+        if await may_have_been_used(store, temporal, run):
+            run.update(id_reused=True)
+            run.emit("run.id_reused")
+
+
 async def submit(
     store: Store,
     id: str,
     task: Task,
     params: Json,
     workspace: Workspace,
+    caller: Caller | None = None,
+    /,
     *,
     by: str | None = None,
     trace: str | None = None,
     scheduled_at: str | None = None,
 ) -> int:
-    """Store a new run. Gives the position of its word in the outbox. `trace` is the submitter's traceparent."""
+    """Store a new run. Gives the position of its word in the outbox, or 0 if the same submission came first.
+
+    `trace` is the submitter's traceparent.
+    """
+    caller = caller or _workflow_caller(id, task, params)
+    origin = {"scheduled_at": scheduled_at, "dated": caller.dated, "execution": caller.execution}
     with telemetry.submitting(id, trace):
-        run, text = await draft(store, id, task, params, workspace, scheduled_at=scheduled_at, **submitter(by, trace))
+        run, text = await draft(store, id, task, params, workspace, **origin, **submitter(by, trace))
+        if caller.temporal:
+            await hold_if_reused(store, caller.temporal, run)
         created = store.journal.create(run, text)
         position = run.seq
-        if not await created:
-            await is_submitted(store, id, task, params)
-    return position
+        if await created:
+            return position
+    setup = await earlier_setup(store, id, task, params, caller.dated)
+    if setup and not caller.has_stored(setup):
+        await resubmission.check_workspace(store, id, workspace.tree)
+    return 0
 
 
 async def keep_stored(store: Store, stored: Stored) -> str:

@@ -12,29 +12,33 @@ from replan.cli.output import say, write_json
 from replan.cli.results import applied
 from replan.client.client import Client
 from replan.client.submitting import check_submission
+from replan.client.tasks import ValidTask
 from replan.plans.errors import Refused
-from replan.plans.task import Task
+from replan.sandbox import folders
 
 
-async def _follow_and_apply(client: Client, id: str, json: bool) -> int:
+async def _follow_and_apply(client: Client, id: str, folder: Path, json: bool) -> int:
     last = await following.follow(client, id, quietly=json)
     if last["status"] != "accepted":
         status = following.conclude(last, json)
         say(f"Nothing was applied, as the run is {last['status']}.")
         return status
     try:
-        paths = await client.apply(id)
+        paths = await client.apply(id, folder=folder)
     except Refused:
         following.conclude(last, json)
         raise
     return following.conclude({**last, "applied": paths}, json, [[], *([line] for line in applied(paths))])
 
 
-def _check_apply(task: Task, file: Path, detach: bool) -> None:
+def _folder_to_apply_to(checked: ValidTask, file: Path, detach: bool) -> Path:
+    """This task's own folder. A run that is found by its id may have come from a copy of it."""
+    task = checked.task
     if detach:
         raise Refused("--apply waits for the result, and --detach does not. Choose one; `replan apply` works later.")
     if not isinstance(task.workspace, str):
         raise Refused(f"{file}: --apply needs a task whose `workspace` is a folder. Use `replan export` afterwards.")
+    return folders.local(task.workspace, checked.base)
 
 
 async def run(
@@ -49,12 +53,11 @@ async def run(
 ) -> int:
     params = params_of(param)
     checked = check_submission(task, id=id, params=params, text=True)
-    if apply:
-        _check_apply(checked.task, task, detach)
+    folder = _folder_to_apply_to(checked, task, detach) if apply else None
     async with connected("start") as client:
         id = await client.submit(checked, id=id, params=params, text=True)
-        if apply:
-            return await _follow_and_apply(client, id, json)
+        if folder:
+            return await _follow_and_apply(client, id, folder, json)
         return await following.attend(client, id, detach=detach, as_json=json)
 
 

@@ -27,7 +27,7 @@ def _workspace(setup: Setup) -> submitting.Workspace:
 
 
 def _request(setup: Setup) -> tuple[str | None, ...]:
-    return setup.digest, setup.forked_from, setup.redone
+    return setup.digest, setup.tree.digest, setup.forked_from, setup.redone
 
 
 def _accepted_recipe(run: Run) -> tuple[Recipe, Setup]:
@@ -60,13 +60,14 @@ class Replaying(Base):
         Its plan is the old one as it was mended, or else `task` as it is written. It redoes `node` and whatever finds
         its circumstances changed. Other effect-free results are reused. `id` and `text` are as for `submit`.
         """
-        id = id or new_id()
+        is_chosen, id = bool(id), id or new_id()
         submitting.check_run_id(id)
         source = await self._read(await self._held(run), forks.source_of)
         given = await queries.submitted_task(self.store.database, source.id) if task is None else task
         valid, _ = await asyncio.to_thread(read_task, given)
         bound = bind_params(forks.with_given_params(source, valid), params or {}, text=text)
         origin: dict[str, Any] = {"forked_from": source.id, "redone": node, "standing": source.standing}
+        origin |= {"dated": (), "execution": None}
         with telemetry.submitting(id):
             origin |= submitting.submitter(by) | {"why": self._who(by, why)["why"]}
         if task is None:
@@ -79,7 +80,9 @@ class Replaying(Base):
             new, stored = await submitting.draft(self.store, id, valid, bound, _workspace(source.setup), **origin)
         forks.offer_results(source, new)
 
-        await self.temporal()  # a server that cannot be reached is reported before anything is stored
+        temporal = await self.temporal()  # a server that cannot be reached is reported before anything is stored
+        if is_chosen:
+            await submitting.hold_if_reused(self.store, temporal, new)
         created = self.store.journal.create(new, stored)
         position = new.seq
         if await created:

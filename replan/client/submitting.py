@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from replan.activities import submitting
+from replan.activities import resubmission, submitting
 from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
 from replan.plans.records import Json
@@ -52,7 +52,8 @@ class Submitting(Base):
         With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
         """
         valid, base, bound = await read_with_params(task, params, text)
-        return await self._submit(valid, bound, id, base=base, trace=None if telemetry.current() else _inherited())
+        trace = None if telemetry.current() else _inherited()
+        return await self._submit(valid, bound, params or {}, id, base=base, trace=trace)
 
     async def submit_remote(
         self,
@@ -69,12 +70,14 @@ class Submitting(Base):
 
         valid = await asyncio.to_thread(load, data, "task")
         bound = bind_params(valid, params or {}, text=text)
-        return await self._submit(valid, bound, id, roots=self.store.settings.workspace_roots, by=by, trace=trace)
+        roots = self.store.settings.workspace_roots
+        return await self._submit(valid, bound, params or {}, id, roots=roots, by=by, trace=trace)
 
     async def _submit(
         self,
         valid: Task,
         bound: Json,
+        given: Mapping[str, Any],
         id: str | None,
         *,
         base: Path | None = None,
@@ -82,16 +85,19 @@ class Submitting(Base):
         by: str | None = None,
         trace: str | None = None,
     ) -> str:
+        store, dated = self.store, submitting.left_to_dates(valid, bound, given)
         if id is not None:
             submitting.check_run_id(id)
-            if await submitting.is_submitted(self.store, id, valid, bound):
+            if await submitting.earlier_setup(store, id, valid, bound, dated):
+                workspace = await submitting.take_in(store, valid, base=base, roots=roots)
+                await resubmission.check_workspace(store, id, workspace.tree)
                 return id
-        id = id or new_id()
-        await self.temporal()  # a server that cannot be reached is reported before anything is stored
-        workspace = await submitting.take_in(self.store, valid, base=base, roots=roots)
-        position = await submitting.submit(self.store, id, valid, bound, workspace, by=by, trace=trace)
-        await self._deliver(id, position, new=True)
-        return id
+        temporal = await self.temporal()  # a server that cannot be reached is reported before anything is stored
+        workspace = await submitting.take_in(store, valid, base=base, roots=roots)
+        run, caller = id or new_id(), submitting.Caller(dated, temporal if id else None)
+        if position := await submitting.submit(store, run, valid, bound, workspace, caller, by=by, trace=trace):
+            await self._deliver(run, position, new=True)
+        return run
 
     async def store_task(
         self, task: TaskSource, *, params: Mapping[str, Any] | None = None, text: bool = False

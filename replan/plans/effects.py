@@ -5,13 +5,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from replan.plans import escalations
 from replan.plans.cascade import restore
+from replan.plans.claims import assign
 from replan.plans.files import Tree
-from replan.plans.records import ENDED, EffectRecord, Json
+from replan.plans.records import EffectRecord, Json
 from replan.plans.run import Run
 from replan.plans.text import digest, trim
 
 GONE = ("absent", "undone")
+RESTORED = "The database may no longer have all the history of this run: it was restored or rewritten."
 _CLOCK_SLACK = 2.0
 
 
@@ -55,12 +58,21 @@ def repeat_questions(run: Run, id: str) -> list[str]:
         # Ids may have changed, and the idempotency key has, so only a person can tell whether this repeats one.
         earlier = trim(", ".join(run.setup.standing), 500)
         questions.append(f'This run is a fork, and earlier effects may still stand: {earlier}. Run "{id}"?')
+    if run.header.id_reused and id not in run.effects:
+        questions.append(
+            f'The id "{run.id}" may have been used before, by a run that was pruned or was lost in a restore. '
+            f'"{id}" may have had its effect then. Run it?'
+        )
     if run.header.doubted:
         questions.append(
-            "The database no longer has the history that was seen of this run: it was restored or rewritten. "
-            f'"{id}" may have had its effect already, or may not be as it was submitted. Run it?'
+            f'{RESTORED} "{id}" may have had its effect already, or may not be as it was submitted. Run it?'
         )
     return questions
+
+
+def outside_nodes(run: Run) -> list[str]:
+    """The nodes of the plan that have an outside effect."""
+    return [id for id, definition in run.definitions.items() if definition.spec.get("effect") not in (None, "none")]
 
 
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:
@@ -88,25 +100,6 @@ def over_at(run: Run, id: str) -> float | None:
     return None if effect.over or end <= run.now else end
 
 
-def doubt(run: Run, dispatched: int) -> None:
-    """The run was restored from a backup, or rewritten. No effect is dispatched on the word of its rows any more.
-
-    `dispatched` is the highest ticket that the workflow has started. It will not start one up to that again.
-    """
-    if run.header.status in ENDED:
-        return
-    if not run.header.doubted or dispatched > run.header.issued:
-        used = max(dispatched, run.header.issued)
-        run.update(issued=used + run.header.issued)
-        for id in [id for held in run.tickets.values() for id in held]:
-            run.set(id, ticket=used + run.nodes[id].ticket)
-    if not run.header.doubted:
-        run.update(doubted=True)
-        run.emit("trail.doubted")
-        for id in [id for id, record in run.nodes.items() if record.approved and run.node(id).outside]:
-            run.set(id, approved=False)
-
-
 def call_for_undo(run: Run, ids: Iterable[str]) -> None:
     for id in ids:
         if stands(run, id) and run.effects[id].effect == "undoable" and id in run.nodes:
@@ -120,6 +113,37 @@ def leave_standing(run: Run, ids: Iterable[str]) -> None:
 
 
 def advance(run: Run) -> None:
+    """The rule that every commit applies to the effects, before it hands out work."""
+    _undo_next(run)
+    if run.header.doubted:
+        _hold_interrupted(run)
+        _hold_undos(run)
+
+
+def _hold_interrupted(run: Run) -> None:
+    """An idempotent effect that is interrupted approves its own repetition. One from before a restore may not."""
+    landed = [id for id in run.header.in_flight_at_restore if id not in run.in_flight]
+    if landed:
+        run.update(in_flight_at_restore=tuple(id for id in run.header.in_flight_at_restore if id not in landed))
+    for id in landed:
+        if id in run.nodes:
+            run.set(id, approved=False)
+
+
+def _hold_undos(run: Run) -> None:
+    """Ask an operator before a restored run sends an undo. The answer `retry` then sends it."""
+    for id in list(run.undoing):
+        if id not in run.in_flight and not run.effects[id].undo_asked:
+            assign(run, id, until=None)
+            question = f'{RESTORED} "{id}" may have been undone already. Answer `done` if so, or `retry` to undo it.'
+            escalations.ask(run, id, "undo_failed", question)
+    for name in run.failed_undos:
+        asked = run.escalations[name].node
+        if asked and not run.effects[asked].undo_asked:
+            run.effects.put(asked, replace(run.effects[asked], undo_asked=True))
+
+
+def _undo_next(run: Run) -> None:
     """Undo one effect at a time, the latest first. When none is left, revoked nodes may run again."""
     if any(run.nodes[id].void or run.effects[id].undo_due for id in run.in_flight):
         return

@@ -35,10 +35,14 @@ def _mending(record: NodeRecord) -> NodeRecord:
 
 
 def _standing(run: Run) -> tuple[str, ...]:
-    """A live run may yet dispatch any of its effects."""
-    live = run.header.status not in ENDED
+    """The effects that may stand, in words.
+
+    A live run may yet send any of its effects. One that was restored, or that reuses an id, has no record of all that
+    were sent, however it ends.
+    """
     own = [id for id in run.effects if effects.stands(run, id)]
-    own += [id for id in run.nodes if live and run.planned(id).outside]
+    if run.header.status not in ENDED or run.header.doubted or run.header.id_reused:
+        own += effects.outside_nodes(run)
     return tuple(dict.fromkeys([*(f'"{id}" of run {run.id}' for id in own), *run.setup.standing]))
 
 

@@ -65,6 +65,8 @@ class Setup(Record, frozen=True):
     why: str | None = None  # it was forked
     redone: str | None = None  # the node whose old result a fork does not reuse
     standing: tuple[str, ...] = ()  # outside effects of the runs that it was forked from, in words
+    dated: tuple[str, ...] = ()  # the parameters that were left to a default such as `today`
+    execution: str | None = None  # Temporal's run id of the workflow that submitted it, if one did
 
 
 class Header(Record, frozen=True):
@@ -80,7 +82,11 @@ class Header(Record, frozen=True):
     granted: Amounts = {}
     paused: bool = False
     doomed: str | None = None  # why it will fail once nothing else can move
-    doubted: bool = False  # a worker found that its stored history is not the one that was seen before
+    doubted: bool = False  # it was restored, or its stored history is not the one that was seen before
+    restored_at: float = 0  # the database's latest restore, as of the run's latest commit
+    base: int = 0  # where its tickets and reported positions count from since it was last doubted
+    in_flight_at_restore: tuple[str, ...] = ()  # effects and undos that have been in flight since then
+    id_reused: bool = False  # a run that the database no longer has may have had its id
     ending: Status | None = None  # how it ends, once its effects have stopped and been undone
     reason: str | None = None
 
@@ -274,6 +280,7 @@ class EffectRecord(Record, frozen=True):
     watched: tuple[int, ...] = ()  # which `ensures` on the outside world were false beforehand
     over: bool = False  # nothing of the last dispatch can still be running
     undo_due: bool = False
+    undo_asked: bool = False  # an operator has been asked about its undo since the run was last restored
     result: Delta | None = None  # of an action that succeeded, whatever its checks then said
 
 

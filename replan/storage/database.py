@@ -21,7 +21,7 @@ Query = Callable[..., Awaitable[Sequence[Any]]]
 """Takes a statement and its parameters by name, and gives rows."""
 log = structlog.get_logger()
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Comparing with it spares every start the import of Alembic."""
 
 _SESSION = {
@@ -105,9 +105,11 @@ class Database:
         database = cls(url, patience=patience)
         try:
             if await database._revision() != REVISION:
+                from replan.storage import identity
                 from replan.storage.upgrade import upgrade
 
                 await upgrade(database.engine)
+                await identity.current(database)
         except (asyncpg.PostgresError, sa.exc.DBAPIError, ValueError) as error:
             await database.close()
             cause = getattr(error, "orig", error)

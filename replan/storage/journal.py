@@ -3,6 +3,7 @@
 A rule is applied to this process's copy of the run, and its result is handed back only once its changes are durable.
 Whatever arrives during one commit forms the next, across runs. If another process has written the run meanwhile,
 nothing is stored: the copy is rolled back, brought up to date under the row's lock, and the rules are applied again.
+The same happens if the database was restored meanwhile, and the run is then held before any rule is applied to it.
 """
 
 import asyncio
@@ -13,20 +14,22 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+import structlog
 
-from replan.plans import lanes
+from replan.plans import lanes, restores
 from replan.plans.claims import Stale
 from replan.plans.records import ENDED
 from replan.plans.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
-from replan.storage import writing
+from replan.storage import identity, queries, writing
 from replan.storage.database import Database, Query
-from replan.storage.reading import catch_up
+from replan.storage.reading import load
 from replan.storage.schema import runs
 
 T = TypeVar("T")
 Rule = Callable[[Run], T]
+log = structlog.get_logger()
 
 _CACHED_NODES, _RUN_NODES = 60_000, 100  # a run counts for some nodes more than it has
 _AT_WORK_SECONDS = 10
@@ -44,13 +47,15 @@ class _Request:
     error: Exception | None = None
 
 
-def _apply(run: Run, requests: list[_Request]) -> None:
+def _apply(run: Run, requests: list[_Request], restored_at: float) -> None:
     """Apply each rule. One that raises leaves no trace, whatever it had changed."""
     run.now = time.time()
     for request in requests:
         request.error = None
     index = 0
     while index < len(requests):
+        if index == 0:
+            restores.notice(run, restored_at)
         request = requests[index]
         index += 1
         if request.rule and not request.error:
@@ -61,8 +66,10 @@ def _apply(run: Run, requests: list[_Request]) -> None:
             except Exception as error:
                 request.error, index = error, 0
                 run.roll_back()
-    if any(request.rule and not request.error for request in requests):
+    if any(request.rule and not request.error for request in requests) or run.changed:
         lanes.settle(run)
+    if run.header.restored_at != restored_at and run.changed:  # it has ended, so there is nothing to hold
+        run.update(restored_at=restored_at)
 
 
 def _changes(run: Run, requests: list[_Request]) -> writing.Changes:
@@ -80,6 +87,7 @@ class Journal:
         self._tasks: set[asyncio.Task[None]] = set()
         self._flushing = False
         self._loaded = 0  # nodes, since the copies were last counted
+        self._restored_at = 0.0  # the database's latest restore, as last seen when a run was created
 
     def apply(self, id: str, rule: Rule[T], *, wake: bool = False) -> asyncio.Future[T]:
         """Commit a rule. It may be applied more than once, so it must change nothing but the run.
@@ -99,6 +107,7 @@ class Journal:
     def create(self, run: Run, task: str) -> asyncio.Future[bool]:
         """Store a new run, with word in the outbox. False means that its id is taken."""
         lanes.settle(run)
+        run.update(restored_at=self._restored_at)
         future = asyncio.get_running_loop().create_future()
         if run.id in self._new or run.id in self._waiting or run.id in self._runs:  # a statement names a run once
             self._spawn(self._create_alone(run, task, future))
@@ -139,7 +148,7 @@ class Journal:
         requests, run = self._waiting.pop(id), self._runs.get(id)
         if run is not None:
             try:
-                _apply(run, requests)
+                _apply(run, requests, run.header.restored_at)
             except Exception:
                 run.roll_back()  # the slow path meets the same error on fresh state, and reports it
             if run.changed:
@@ -160,8 +169,10 @@ class Journal:
             fault_point("commit.before")
             stored = {id for (id,) in await self._database.once(statement, parameters)}
             fault_point("commit.after")
-        except Exception:
-            stored = None  # the commit's fate is unknown, or one run's data is bad, so each now tries alone
+        except Exception as error:  # the commit's fate is unknown, or one run's data is bad
+            ids = [*(run.id for run, _ in changed), *new]
+            log.warning("a commit failed, so each of its runs is tried alone", runs=ids[:20], error=repr(error))
+            stored = None
         for run, requests in changed:
             if stored and run.id in stored:
                 self._finish(run, requests)
@@ -170,15 +181,21 @@ class Journal:
                     run.roll_back()
                 self._divert(run.id, requests, run)
         for run, task, future in new.values():
-            if stored is None:
-                self._spawn(self._create_alone(run, task, future))
+            if stored and run.id in stored:
+                self._created(run, future, True)
             else:
-                self._created(run, future, run.id in stored)
+                self._spawn(self._create_alone(run, task, future))
 
     async def _create_alone(self, run: Run, task: str, future: asyncio.Future[bool]) -> None:
+        """The statement stores nothing if the id is taken, or if the database's identity has to be checked again."""
         try:
-            statement, parameters = writing.statement([writing.changes(run, wake=True, task=task)], again=True)
-            self._created(run, future, bool(await self._database.rows(statement, **parameters)))
+            while not future.done():
+                self._restored_at = (await identity.current(self._database)).restored_at
+                run.update(restored_at=self._restored_at)
+                statement, parameters = writing.statement([writing.changes(run, wake=True, task=task)], again=True)
+                stored = bool(await self._database.rows(statement, **parameters))
+                if stored or await queries.positions(self._database, [run.id]):
+                    self._created(run, future, stored)
         except Exception as error:
             resolve(future, None, error)
 
@@ -196,8 +213,7 @@ class Journal:
         run, locked = self._runs.pop(id, refused), refused is not None
         try:
             if not locked:
-                run = await catch_up(self._database.rows, id, run)
-                _apply(run, requests)
+                run = await self._apply_afresh(self._database.rows, id, run, requests)
                 if run.changed and not await self._write(self._database.rows, run, requests):
                     run.roll_back()
                     locked = True
@@ -212,6 +228,16 @@ class Journal:
             self._busy.discard(id)
             if id in self._waiting:
                 self._kick()
+
+    async def _apply_afresh(self, query: Query, id: str, run: Run | None, requests: list[_Request]) -> Run:
+        """Apply the rules to the run as it is stored now."""
+        run, restored_at = await load(query, id, run)
+        if not any(request.rule for request in requests):  # looking at a run writes nothing
+            restored_at = run.header.restored_at
+        elif restored_at is None:
+            restored_at = (await identity.current(self._database)).restored_at
+        _apply(run, requests, restored_at)
+        return run
 
     async def _write(self, query: Query, run: Run, requests: list[_Request]) -> bool:
         statement, parameters = writing.statement([_changes(run, requests)], again=True)
@@ -228,8 +254,7 @@ class Journal:
                 if run.changed and await self._write(query, run, requests):  # an earlier try, whose fate was unknown
                     return
                 run.roll_back()
-                run = await catch_up(query, run.id, run)
-                _apply(run, requests)
+                run = await self._apply_afresh(query, run.id, run, requests)
                 if run.changed and not await self._write(query, run, requests):
                     raise RuntimeError(f"run {run.id} changed although its row was locked")
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from replan.storage import identity
 from replan.storage.database import Database, Direct
 from replan.storage.schema import outbox
 
@@ -13,7 +14,11 @@ _ACKNOWLEDGE = Direct(
 
 
 async def overdue(database: Database, age: timedelta) -> dict[str, int]:
-    """Each run whose writer has not delivered the word itself, with the latest position."""
+    """Each run whose writer has not delivered the word itself, with the latest position.
+
+    A restore leaves word for every live run once it is noticed, so this looks for one too.
+    """
+    await identity.current(database)
     query = sa.select(outbox.c.run_id, sa.func.max(outbox.c.seq)).where(outbox.c.created_at < sa.func.now() - age)
     return dict(await database.rows(query.group_by(outbox.c.run_id)))
 

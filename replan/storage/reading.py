@@ -12,6 +12,7 @@ from replan.plans.collector import uncollected
 from replan.plans.errors import Refused
 from replan.plans.records import Header, Setup
 from replan.plans.run import Run
+from replan.storage import identity
 from replan.storage.database import Direct, Query
 from replan.storage.schema import commits, escalations, runs, tasks
 
@@ -32,7 +33,7 @@ def _load() -> Direct:
     asked = sa.select(sa.cast(sa.func.json_object_agg(escalations.c.id, escalations.c.data), sa.Text))
     asked = asked.where(escalations.c.run_id == id, escalations.c.seq > since)
     setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == id, since == 0)
-    own = (runs.c.head, sa.cast(runs.c.data, sa.Text), setup.scalar_subquery())
+    own = (runs.c.head, sa.cast(runs.c.data, sa.Text), setup.scalar_subquery(), identity.RESTORED_AT)
     run = sa.select(runs.c.seq, asked.scalar_subquery(), *own).where(runs.c.id == id)
     newer = sa.select(commits.c.seq, commits.c.records, *(sa.null() for _ in own))
     return Direct(sa.union_all(run, newer.where(commits.c.run_id == id, commits.c.seq > since)))
@@ -71,19 +72,29 @@ def _take_in(run: Run, texts: Iterable[str], asked: str | None) -> None:
 
 async def catch_up(query: Query, id: str, run: Run | None) -> Run:
     """The run as it is stored. One that is given must have no changes of its own, and is brought up to date."""
+    return (await load(query, id, run))[0]
+
+
+async def load(query: Query, id: str, run: Run | None) -> tuple[Run, float | None]:
+    """What `catch_up` gives, and the database's `identity.RESTORED_AT`."""
     rows = await query(_LOAD, run=id, since=run.seq if run else 0)
     own: Any = next((row for row in rows if row[2] is not None), None)
     if own is None:
         raise NoSuchRun(id)
-    seq, asked, head, stored_header, setup = own
+    seq, asked, head, stored_header, setup, restored_at = own
     if run and run.head == head:
-        return run
+        return run, restored_at
     header = msgspec.json.decode(stored_header, type=Header)
     if run is None:
         run = Run(id, msgspec.json.decode(setup, type=Setup), header)
-    elif header.created_at != run.header.created_at or seq <= run.seq:  # pruned and its id used again, or restored
-        return await catch_up(query, id, None)
+    elif seq <= run.seq or _origin(header) != _origin(run.header):
+        return await load(query, id, None)
     _take_in(run, (row[1] for row in sorted(rows, key=itemgetter(0)) if row is not own), asked)
     run.header, run.seq, run.head, run.lineage = header, seq, head, object()
     run.mark_committed()
-    return run
+    return run, restored_at
+
+
+def _origin(header: Header) -> tuple[float, int]:
+    """What differs if a run was pruned and its id used again, or was restored. An older copy of it is then useless."""
+    return header.created_at, header.base

@@ -23,7 +23,7 @@ from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
 from replan.storage.queries import LIVE
 from replan.storage.reading import NoSuchRun
-from replan.storage.schema import Name, blobs, events, metadata, outbox, runs, stored_tasks
+from replan.storage.schema import Name, blobs, events, metadata, outbox, pruned_ids, runs, stored_tasks
 
 References = Callable[[bytes], tuple[list[str], list[str]]]
 
@@ -35,6 +35,7 @@ _DIGEST = f"[0-9a-f]{{{_DIGEST_LENGTH}}}"
 _QUOTE = '"'
 _RUNS_AT_ONCE, _BLOBS_AT_ONCE, _BYTES_AT_ONCE = 50, 1000, 16 << 20
 _REMEMBERED = 200_000
+_SIGNS_OF_AN_EFFECT = ("effect.intended", "trail.doubted", "run.id_reused")
 
 _marks = sa.Table(
     "marks",
@@ -58,6 +59,11 @@ async def hold(database: Database, run: str) -> None:
         runs.update().where(runs.c.id == run).values(held_at=sa.func.now()).returning(runs.c.id)
     ):
         raise NoSuchRun(run)
+
+
+async def was_pruned(database: Database, id: str) -> bool:
+    """Whether a run that may have had an outside effect had this id, and was pruned."""
+    return bool(await database.rows(sa.select(pruned_ids).where(pruned_ids.c.id == id)))
 
 
 def _among(column: sa.ColumnElement[Any], values: Collection[str]) -> sa.ColumnElement[bool]:
@@ -105,6 +111,10 @@ async def _prune_runs(database: Database, before: datetime, dry_run: bool) -> tu
         async with database.transaction() as query:
             found = [id for (id,) in await query(old.where(runs.c.id > after).with_for_update(skip_locked=True))]
             await query(sa.text("SET LOCAL replan.retention = 'on'"))
+            if not dry_run:
+                acted = sa.select(events.c.run_id).where(_among(events.c.run_id, found))
+                acted = acted.where(events.c.kind.in_(_SIGNS_OF_AN_EFFECT))
+                await query(insert(pruned_ids).from_select(["id"], acted).on_conflict_do_nothing())
             sizes = [await _remove_rows(query, table, found, dry_run) for table in metadata.tables.values()]
             return found, sum(sizes)
 

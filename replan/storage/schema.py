@@ -147,6 +147,20 @@ logins = sa.Table(
     sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
 )
 
+# What the database was at each start of its server, and after each restore. `identity` explains it.
+identities = sa.Table(
+    "identities",
+    metadata,
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("mark", sa.Text, nullable=False),
+    sa.Column("facts", JSONB, nullable=False),
+    sa.Column("restored_at", sa.Double, nullable=False),
+    sa.Column("ids_unknown_until", sa.Double, nullable=False),
+)
+
+# The ids of pruned runs that may have had an outside effect.
+pruned_ids = sa.Table("pruned_ids", metadata, sa.Column("id", Name, primary_key=True))
+
 # An event that the webhook has not been told of yet.
 notices = sa.Table(
     "notices",

@@ -2,6 +2,7 @@
 
 A run's changes are written only if its row still has the trail head that they were made from. So a commit holds the
 row's lock, its events continue the hash chain, and every claim that the rules checked in memory is true in the table.
+They must also have been made in the knowledge of the database's latest restore, so no commit follows one unnoticed.
 """
 
 from collections.abc import Sequence
@@ -14,15 +15,16 @@ from msgspec.structs import astuple
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 
 from replan.plans.run import Run
-from replan.storage import notices
+from replan.storage import identity, notices
 from replan.storage.database import Direct
 from replan.storage.schema import escalations, events, metadata, runs
 
 Changes = dict[str, list[tuple[Any, ...]]]
-"""One run's rows, by table. Each has the columns with no default, in order; that of `runs` has its old head too."""
+"""One run's rows, by table. Each has the columns with no default, in order; that of `runs` has `_CONDITIONS` too."""
 
 _encode = msgspec.json.Encoder().encode
 _ONE_ROW = ("runs", "commits", "tasks", "outbox")  # for each run
+_CONDITIONS: list[sa.ColumnClause[Any]] = [sa.column("base", sa.Text), sa.column("restored_at", sa.Double)]
 
 
 def _json(value: object) -> str:
@@ -34,7 +36,7 @@ def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Changes
     id, seq, (old_header, _, base) = run.id, run.seq, run.committed
     header = None if run.header is old_header and task is None else _json(run.header)
     rows: Changes = {
-        "runs": [(id, seq, run.head, run.header.status, header, base)],
+        "runs": [(id, seq, run.head, run.header.status, header, base, run.header.restored_at)],
         "events": [(id, *astuple(event)) for event in run.events],
     }
     records = {name: table.changes() for name, table in run.tables.items() if table.before}
@@ -75,7 +77,7 @@ def _merged(batch: Sequence[Changes]) -> Changes:
 
 def _columns(name: str) -> list[sa.ColumnClause[Any]]:
     given = [column for column in metadata.tables[name].c if column.server_default is None and column.name != "held_at"]
-    return [*given, sa.column("base", sa.Text)] if name == "runs" else [*given]
+    return [*given, *_CONDITIONS] if name == "runs" else [*given]
 
 
 _PARAMETERS = {name: [f"{name}_{column.name}" for column in _columns(name)] for name in metadata.tables}
@@ -98,14 +100,15 @@ def _moved(given: sa.Subquery) -> sa.CTE:
     row = runs.alias("free")
     free = sa.select(row.c.id).where(row.c.id == given.c.id, row.c.head == given.c.base)
     update = runs.update().where(runs.c.id == free.with_for_update(skip_locked=True).correlate(given).scalar_subquery())
-    update = update.where(runs.c.head == given.c.base).returning(runs.c.id)
+    update = update.where(runs.c.head == given.c.base, given.c.restored_at == identity.RESTORED_AT).returning(runs.c.id)
     state = {"seq": given.c.seq, "head": given.c.head, "status": given.c.status, "updated_at": sa.func.now()}
     return update.values(**state, data=sa.func.coalesce(given.c.data, runs.c.data)).cte("moved")
 
 
 def _created(given: sa.Subquery) -> sa.CTE:
-    names = [name for name in given.c.keys() if name != "base"]  # noqa: SIM118  # not a dict
+    names = [name for name in given.c.keys() if name in runs.c]  # noqa: SIM118  # not a dict
     new = sa.select(*(given.c[name] for name in names)).where(given.c.base == given.c.id)
+    new = new.where(given.c.restored_at == identity.RESTORED_AT)
     return insert(runs).from_select(names, new).on_conflict_do_nothing().returning(runs.c.id).cte("created")
 
 

@@ -43,4 +43,4 @@ async def test_the_login_in_a_git_url_is_not_stored_with_the_run(engine):
     assert "https://git.test/a@b.git" in text
     assert TOKEN not in text + "".join(event.body for event in run.events)
     await store.journal.create(run, text)
-    assert await submitting.is_submitted(store, "cloned", task, {})
+    assert await submitting.earlier_setup(store, "cloned", task, {})

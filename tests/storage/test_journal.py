@@ -4,13 +4,14 @@ import time
 
 import pytest
 import sqlalchemy as sa
+import structlog
 
 from replan.plans import lanes
 from replan.plans.task import Task
-from replan.storage import outbox, queries, writing
+from replan.storage import identity, outbox, queries, writing
 from replan.storage.blobs import Blobs
 from replan.storage.journal import Journal
-from replan.storage.reading import catch_up
+from replan.storage.reading import catch_up, load
 from replan.storage.schema import metadata
 from tests.plans.driver import Driver, node
 from tests.plans.simulation.tasks import submit
@@ -129,6 +130,16 @@ async def test_a_record_that_cannot_be_stored_fails_only_its_own_commit(database
     assert (type(error), created, await journal.apply(id, count)) == (UnicodeEncodeError, True, 2)
 
 
+async def test_the_error_of_a_group_commit_is_logged_even_if_each_run_is_then_stored_alone(database, id):
+    journal = Journal(database)
+    await journal.apply(id, count)
+    await sql(database, "CREATE SEQUENCE tries")
+    await sql(database, "ALTER TABLE commits ADD CONSTRAINT not_at_first CHECK (nextval('tries') > 1) NOT VALID")
+    with structlog.testing.capture_logs() as logged:
+        assert await journal.apply(id, count) == 2
+    assert [(line["runs"], "not_at_first" in line["error"]) for line in logged] == [([id], True)]
+
+
 async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(database):
     run = new_run()
     documents = [writing.changes(run, wake=True, task="{}")]
@@ -148,10 +159,11 @@ async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(dat
 
 async def fill(database):
     """Five thousand ended runs, with a row in each table."""
-    values = {"status": "'accepted'", "open": "false"}
+    values = {"status": "'accepted'", "open": "false", "number": "n + 1"}
     by_type = {
         sa.Text: "md5(n::text)",
         sa.Integer: "1",
+        sa.Double: "0",
         sa.JSON: "'{}'",
         sa.LargeBinary: "''",
         sa.DateTime: "now() - n * interval '1 s'",
@@ -160,6 +172,7 @@ async def fill(database):
         row = [values.get(c.name) or next(v for k, v in by_type.items() if isinstance(c.type, k)) for c in table.c]
         names = ", ".join(f'"{column.name}"' for column in table.c)
         await sql(database, f"INSERT INTO {table} ({names}) SELECT {', '.join(row)} FROM generate_series(1, 5000) n")
+    await identity.current(database)  # once for each start of the server, so not a hot statement
     await sql(database, "ANALYZE")
 
 
@@ -206,11 +219,11 @@ async def test_a_full_cache_lets_go_of_runs_but_not_of_those_at_work(database, m
 
     async def counted(query, id, run):
         cold.extend([id] * (run is None))
-        return await catch_up(query, id, run)
+        return await load(query, id, run)
 
     monkeypatch.setattr("replan.storage.journal._CACHED_NODES", 1)
     monkeypatch.setattr("replan.storage.journal._AT_WORK_SECONDS", 3600)
-    monkeypatch.setattr("replan.storage.journal.catch_up", counted)
+    monkeypatch.setattr("replan.storage.journal.load", counted)
     runs = [submit(COUNTING, time.time(), id) for id in ("one", "two")]
     for run in runs:
         run.update(paused=not at_work)

@@ -1,0 +1,4 @@
+from tests.durability.conftest import counter
+from tests.engine.conftest import engine, engines
+
+__all__ = ["counter", "engine", "engines"]
