@@ -36,6 +36,8 @@ def _middle(kind, id, counter):
             arguments = {"port": counter.port, "name": f"{id}/call"}
             call = {"id": "call", "tool": "count", "with": arguments, "ensures": {"tool": "counted", "with": arguments}}
             return [counter.node("send", f"{id}/send", "sleep 0.2", **_EFFECT), call | _EFFECT]
+        case "busy":
+            return [{"id": "crunch", "tool": "crunch", "with": {"port": counter.port, "name": f"{id}/crunch"}}]
         case "approval":
             send = counter.node("send", f"{id}/send", **_EFFECT)
             return [send, {"id": "ask", "approve": "Go on?"}, {"id": "pause", "wait": 0.2}]
@@ -77,6 +79,12 @@ def tokens_charged(summary):
     return sum(summary["spent"][name] for name in ("input_tokens", "output_tokens", "lost_tokens"))
 
 
+def _started_beside_itself(counter, name):
+    """Whether a call began during another that lived to its end. That one's worker was alive, but taken for dead."""
+    calls = [times for key, times in list(counter.times.items()) if key.startswith(f"{name}/")]
+    return any(whole[0] < other[0] < whole[1] for whole in calls if len(whole) == 2 for other in calls)
+
+
 async def judge(client, case, counter, model):
     """The names of the promises that this run broke."""
     summary, broken = await client.show(case.id), []
@@ -91,6 +99,8 @@ async def judge(client, case, counter, model):
         later = [time for other in list(times.values())[index + 1 :] for time in other]
         if own and own[-1] > min([*later, verified_at.get(name, own[-1])]):
             broken.append("verified_reruns")
+    if case.id.endswith("busy") and _started_beside_itself(counter, f"{case.id}/crunch"):
+        broken.append("busy_workers_taken_for_dead")
     if summary["status"] in ("running", "waiting"):
         return [*broken, "stuck"]
     finished = bool(times["last"]) == (case.status == "accepted")
@@ -104,3 +114,9 @@ async def judge(client, case, counter, model):
     if not await trail_verifies(client, case.id):
         broken.append("broken_trails")
     return broken
+
+
+def after_restore(broken):
+    """The same, for a run that a restore took back. Its lost work and spend are gone, but no effect may repeat."""
+    excused = ("verified_reruns", "forgotten_budgets", "forgotten_quarantines", "busy_workers_taken_for_dead")
+    return ["repeated_after_restore" if name == "repeated_effects" else name for name in broken if name not in excused]
