@@ -47,7 +47,7 @@ class Submitting(Base):
     async def submit(
         self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None, text: bool = False
     ) -> str:
-        """Start a run, and give its id. The same `id` again gives that run, or is refused if the task differs.
+        """Start a run, and give its id. The same `id` again gives that run, or is refused if the task or files differ.
 
         With `text`, the values of `params` are strings as they were typed, and are read by their schemas.
         """

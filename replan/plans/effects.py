@@ -115,8 +115,9 @@ def leave_standing(run: Run, ids: Iterable[str]) -> None:
 def advance(run: Run) -> None:
     """The rule that every commit applies to the effects, before it hands out work."""
     _undo_next(run)
-    if run.header.doubted:
+    if run.header.in_flight_at_restore:
         _hold_interrupted(run)
+    if run.header.doubted or run.header.id_reused or run.setup.standing:
         _hold_undos(run)
 
 
@@ -130,12 +131,21 @@ def _hold_interrupted(run: Run) -> None:
             run.set(id, approved=False)
 
 
+def _why_undo_may_repeat(run: Run, id: str) -> str | None:
+    if run.header.doubted:
+        return RESTORED
+    if run.effects[id].status == "done" and run.effects[id].result is None:  # on an operator's word
+        return "Another run may have sent this effect."
+    return None
+
+
 def _hold_undos(run: Run) -> None:
-    """Ask an operator before a restored run sends an undo. The answer `retry` then sends it."""
+    """Ask an operator before an undo that may have been sent already. The answer `retry` then sends it."""
     for id in list(run.undoing):
-        if id not in run.in_flight and not run.effects[id].undo_asked:
+        why = _why_undo_may_repeat(run, id)
+        if why and id not in run.in_flight and not run.effects[id].undo_asked:
             assign(run, id, until=None)
-            question = f'{RESTORED} "{id}" may have been undone already. Answer `done` if so, or `retry` to undo it.'
+            question = f'{why} "{id}" may have been undone already. Answer `done` if so, or `retry` to undo it.'
             escalations.ask(run, id, "undo_failed", question)
     for name in run.failed_undos:
         asked = run.escalations[name].node

@@ -280,7 +280,7 @@ class EffectRecord(Record, frozen=True):
     watched: tuple[int, ...] = ()  # which `ensures` on the outside world were false beforehand
     over: bool = False  # nothing of the last dispatch can still be running
     undo_due: bool = False
-    undo_asked: bool = False  # an operator has been asked about its undo since the run was last restored
+    undo_asked: bool = False  # an operator has been asked about its undo, and no restore has followed
     result: Delta | None = None  # of an action that succeeded, whatever its checks then said
 
 

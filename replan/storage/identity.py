@@ -32,6 +32,7 @@ _SHORT_GAP = 300  # between the last write that the database has and the restore
 _STARTED = "extract(epoch FROM pg_postmaster_start_time())"
 _FILES = "extract(epoch FROM (pg_stat_file('PG_VERSION')).change)"  # a copy can keep every time of a file but this one
 _TABLES = "(SELECT oid FROM pg_database WHERE datname = current_database()) || ' ' || 'runs'::regclass::oid"
+_SERVER_AND_TABLES = f"concat_ws(' ', {_STARTED}, pg_relation_filepath('runs'))"
 # After a promotion, the checkpoint has the old timeline until the next one is complete.
 _TIMELINE = """(pg_control_system()).system_identifier || ' ' ||
     greatest((pg_control_recovery()).min_recovery_end_timeline, (pg_control_checkpoint()).timeline_id)"""
@@ -43,7 +44,7 @@ _LIVE = runs.c.status.not_in([sa.literal_column(f"'{status}'") for status in END
 
 
 def _mark(transaction: str) -> sa.ColumnElement[str]:
-    return sa.literal_column(f"concat_ws(' ', {_STARTED}, pg_relation_filepath('runs'), {transaction})", sa.Text)
+    return sa.literal_column(f"concat_ws(' ', {_SERVER_AND_TABLES}, {transaction})", sa.Text)
 
 
 def _newest(*columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
@@ -119,9 +120,16 @@ async def _was_restored_unrecorded(database: Database, files: str | None) -> boo
     return await _ask(database, was_restored) == "true"
 
 
+async def _ids_unknown_until(database: Database, restored_at: float) -> float:
+    last_write = await database.value(sa.select(sa.func.max(runs.c.updated_at)))
+    if last_write and restored_at - last_write.timestamp() < _SHORT_GAP:
+        return restored_at + _IDS_UNKNOWN_AFTER_SHORT_GAP
+    return restored_at + _IDS_UNKNOWN
+
+
 async def _check(database: Database, last: Identity | None) -> None:
     """Add the row that follows `last`, unless another process has. After a restore, have every live run woken."""
-    started = await _ask(database, _STARTED)
+    before = await _ask(database, _SERVER_AND_TABLES)
     if await _ask(database, f"EXISTS (SELECT {_TRIGGER})") != "true":
         raise Fault("The database is being restored, or its restore did not finish. Wait, or restore it again.")
     facts = await _read_facts(database)
@@ -132,11 +140,8 @@ async def _check(database: Database, last: Identity | None) -> None:
         is_restored = last.was_loaded or any(known.get(name, value) != value for name, value in facts.items())
     restored_at, ids_unknown_until = (last.restored_at, last.ids_unknown_until) if last else (0.0, 0.0)
     if is_restored:
-        times = sa.select(_seconds(sa.func.now()), _seconds(sa.func.max(runs.c.updated_at)))
-        [(restored_at, last_write)] = await database.rows(times)
-        is_short = last_write is not None and restored_at - last_write < _SHORT_GAP
-        seconds = _IDS_UNKNOWN_AFTER_SHORT_GAP if is_short else _IDS_UNKNOWN
-        ids_unknown_until = max(ids_unknown_until, restored_at + seconds)
+        restored_at = (await database.value(sa.select(sa.func.now()))).timestamp()
+        ids_unknown_until = max(ids_unknown_until, await _ids_unknown_until(database, restored_at))
     else:
         facts = known | facts  # another user may be allowed to see more than this one
 
@@ -146,14 +151,10 @@ async def _check(database: Database, last: Identity | None) -> None:
         sa.literal(facts, JSONB),
         sa.literal(restored_at),
         sa.literal(ids_unknown_until),
-    ).where(sa.literal_column(f"({_STARTED})::text") == started)  # the facts are those of this server
+    ).where(sa.literal_column(_SERVER_AND_TABLES) == before)  # or else the facts are out of date
     added = insert(identities).from_select(list(identities.c), row).on_conflict_do_nothing()
     new = added.returning(identities.c.number).cte("added")
     to_wake = sa.select(runs.c.id, runs.c.seq).where(_LIVE, sa.literal(is_restored), sa.exists(new.select()))
     woken = insert(outbox).from_select(["run_id", "seq"], to_wake).on_conflict_do_nothing().cte("woken")
     if await database.rows(new.select().add_cte(woken)) and is_restored:
         log.warning("the database was restored, so the effects of its live runs wait for approval")
-
-
-def _seconds(moment: sa.ColumnElement[Any]) -> sa.ColumnElement[float]:
-    return sa.cast(sa.extract("epoch", moment), sa.Double)

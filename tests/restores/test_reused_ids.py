@@ -7,6 +7,7 @@ import pytest
 from temporalio.client import WorkflowFailureError
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
+from benchmarks.rig import chain
 from tests.audit.superuser import tamper
 from tests.harness import eventually
 from tests.restores.backups import asked, dump, ended, load, sending, without_history
@@ -92,3 +93,13 @@ async def test_a_pruned_id_asks_when_temporal_has_forgotten_it(engine, counter, 
         await asked(later, await later.client.fork(harmless["id"], task=task, id="pruned-too"), REUSED)
         assert counter["send"] == 2
         assert (await later.run(task, id="never-sent"))["status"] == "accepted"
+
+
+async def test_a_fork_asks_before_it_undoes_an_effect_that_it_did_not_see_succeed(engine, counter):
+    task = chain(counter.undoable("book", "book", "false"), {"id": "keep", "approve": "Keep it?"}, on_failure="undo")
+    source = await engine.run(task)
+    fork = await engine.client.wait(await engine.client.fork(source["id"]))
+    await engine.resolve(await engine.resolve(fork, "approve"), "done")
+    await engine.client.cancel(fork["id"])
+    await asked(engine, fork["id"], "may have been undone already")
+    assert counter["book/undo"] == 0

@@ -48,5 +48,7 @@ async def test_a_stored_database_opens_and_its_runs_finish(
             summary = await client.wait(id)
             assert (summary["status"], attempts(summary)["make"]) == ("accepted", 1)
             assert await engine.files(summary) == files | {"out/a.txt": files["a.txt"]}
+            kinds = [event["kind"] for event in await client.events(id)]
+            assert kinds.count("trail.doubted") == 1, "a loaded dump is a restore"
             await assert_chained(client.store.database, id)
             assert results(await client.audit_verify(id))["rows"] == "ok"
