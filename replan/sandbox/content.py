@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from replan.plans.errors import Refused
+from replan.sandbox.disk import is_full_disk
 from replan.sandbox.entries import Entry
 from replan.storage.blobs import SMALL, Blobs
 
@@ -147,16 +148,29 @@ class Content:
         return found
 
     def _keep(self, chunks: Mapping[str, bytes]) -> None:
-        self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for digest, chunk in chunks.items():
-            with tempfile.NamedTemporaryFile(dir=self._cache, prefix="part-", delete=False) as file:
-                file.write(chunk)
-            with suppress(FileNotFoundError):  # another process's sweep took it
-                os.replace(file.name, self._cache / digest)
-            self._unswept += len(chunk) + _BLOCK
+        try:
+            self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for digest, chunk in chunks.items():
+                self._write(digest, chunk)
+                self._unswept += len(chunk) + _BLOCK
+        except OSError as error:
+            if not is_full_disk(error):
+                raise
+            return  # the chunks are in hand, and can be fetched again
         if self._unswept > self._cache_bytes // 8:
             self._unswept = 0
             self._sweep()
+
+    def _write(self, digest: str, chunk: bytes) -> None:
+        descriptor, draft = tempfile.mkstemp(dir=self._cache, prefix="part-")
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(chunk)
+            with suppress(FileNotFoundError):  # another process's sweep took it
+                os.replace(draft, self._cache / digest)
+        except OSError:
+            Path(draft).unlink(missing_ok=True)
+            raise
 
     def _sweep(self) -> None:
         """Drop the chunks that were read longest ago."""

@@ -18,6 +18,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from replan.plans.errors import Fault, NotSent
+from replan.sandbox.disk import Disk
 from replan.sandbox.host import SYSTEM_PATH
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, amount, watch_disk, watch_processes
@@ -82,14 +83,16 @@ class Unmounts:
 
 class Process:
     def __init__(
-        self, limits: Limits, timeout: float, on_output: Callable[[bytes], None] | None, unmounts: Unmounts
+        self, limits: Limits, timeout: float, on_output: Callable[[bytes], None] | None, unmounts: Unmounts, disk: Disk
     ) -> None:
         self.log = Ends(LOG_BYTES // 3, LOG_BYTES - LOG_BYTES // 3)
         self.stderr = Ends(0, STDERR_BYTES)
         self.exit: int | None = None
         self.stopped: str | None = None
+        self.timed_out = False
         self.seconds = 0.0
         self._limits, self._on_output, self._unmounts = limits, on_output, unmounts
+        self._disk = disk
         self._mounts: int | None = None
         self._timeout = min(max(timeout, 0.001), _LONGEST)
         self._loop = asyncio.get_running_loop()
@@ -103,8 +106,8 @@ class Process:
     def spawned(self) -> bool:
         return len(self._children) > 1
 
-    async def run(self, bwrap: Path, launch: Launch, disk: Path, allowance: int, stop: asyncio.Event | None) -> None:
-        """Run to the end, or to a limit. `disk` may grow by the limit over the `allowance` that it starts with."""
+    async def run(self, bwrap: Path, launch: Launch, folder: Path, allowance: int, stop: asyncio.Event | None) -> None:
+        """Run to the end, or to a limit. `folder` may grow by the limit over the `allowance` that it starts with."""
         began = time.monotonic()
         waits: list[asyncio.Future[str] | asyncio.Future[None]] = [self._flood]
         try:
@@ -112,7 +115,8 @@ class Process:
             guard, wrapper = self._children
             waits.append(asyncio.create_task(_ended(wrapper.pid, guard.pid)))
             waits.append(asyncio.create_task(watch_processes(self._limits, self._init)))
-            waits.append(asyncio.create_task(watch_disk(self._limits, disk, allowance)))
+            waits.append(asyncio.create_task(watch_disk(self._limits, folder, allowance)))
+            waits.append(asyncio.create_task(self._disk.watch()))
             if stop:
                 waits.append(asyncio.create_task(_told(stop)))
             done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -174,6 +178,7 @@ class Process:
 
     def _print(self, data: bytes) -> None:
         self.log.add(data)
+        self._disk.hear(data)
         if self.log.size > self._limits.output:
             self.stopped = f"it printed more than {amount(self._limits.output)}"
             if not self._flood.done():
@@ -223,8 +228,11 @@ class Process:
         if match := re.search(rb'"exit-code": (\d+)', self._status):
             self.exit = int(match[1])
         elif self.seconds >= self._timeout:
+            self.timed_out = True
             self.stopped = f"it ran past its time limit of {self._timeout:g} s"
         elif self._children[1].returncode < 0:
             raise SandboxFault("The sandbox was killed from outside. Is the machine short of memory?")
+        elif self._disk.is_to_blame(failed=True):
+            raise self._disk.fault(started=False)
         else:
             raise NeverStarted(f"The sandbox could not start: {self.stderr.kept(()).decode(errors='replace').strip()}")

@@ -15,6 +15,7 @@ from replan.plans.errors import Fault, Refused
 from replan.plans.files import Tree
 from replan.sandbox.capture import Marks, captured, survey
 from replan.sandbox.checkout import Checkout
+from replan.sandbox.disk import Disk, is_full_disk
 from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch
@@ -169,12 +170,13 @@ class Sandbox:
 
         Changes that hold a `forbidden` value are never uploaded. The log and the output are not masked.
         `files` appear read-only at their paths, under /run/replan. A `channel` becomes the standard input, and is
-        closed here. Setting `stop` ends the command as a limit would.
+        closed here. Setting `stop` ends the command as a limit would. A full disk raises `Fault`.
         """
         if not self._opened:
             raise Fault("The sandbox is closed, or has not passed its self-test.")
         secrets = [secret for secret in forbidden if secret]
-        process = Process(self._limits, timeout, on_output, self._unmounts)
+        disk = Disk(self._parent)
+        process = Process(self._limits, timeout, on_output, self._unmounts, disk)
         tree, written = view, None
         try:
             async with self._stage(view, output) as stage:
@@ -183,12 +185,17 @@ class Sandbox:
                     await process.run(self._bwrap, launch, stage.folder, stage.size, stop)
                 if process.exit is not None:
                     written = await in_thread(self._collect, process, stage)
+                has_ended = process.exit is not None or process.timed_out  # and was not stopped by another limit
+                if has_ended and disk.is_to_blame(failed=process.exit not in exits):
+                    raise disk.fault(started=True)
                 if capture and process.exit in exits:
                     changed = stage.folder / "view"
                     tree = await captured(self._trees, view, changed, stage.marks, self._limits, secrets, by_model)
         except Refused as refusal:
             process.stopped = str(refusal)
         except OSError as error:
+            if is_full_disk(error):
+                raise disk.fault(started=process.spawned) from error
             kind = SandboxFault if process.spawned else NeverStarted
             raise kind(f"The sandbox could not run a command in {self._parent}: {error}") from error
         printed, stderr = process.log.kept(secrets), process.stderr.kept(secrets)
