@@ -1,5 +1,8 @@
 """The client for code that is not async."""
 
+import os
+import threading
+import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -26,15 +29,24 @@ def _blocking(
     return call
 
 
+def _close_in(pid: int, resources: ExitStack) -> None:
+    """Close a client's resources, unless this is a fork of its process, which has no copy of its thread."""
+    if os.getpid() == pid:
+        resources.close()
+
+
 class SyncClient:
-    """`Client`, run on a thread of its own. It may be shared between threads."""
+    """`Client`, run on a thread of its own. It may be shared between threads. One left open is closed at exit."""
 
     def __init__(self, settings: Settings | None = None, *, worker: Worker = True) -> None:
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
             self._client = self._wait(partial(Client.connect, settings, worker=worker))
             stack.callback(self._portal.call, self._client.close)
-            self._resources = stack.pop_all()
+            self._close = weakref.finalize(self, _close_in, os.getpid(), stack.pop_all())
+        if worker == "here":
+            # A worker needs thread pools to finish its work, and Python shuts those down before it runs `atexit`.
+            threading._register_atexit(self._close)  # type: ignore[attr-defined]
 
     def _wait(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         future: Future[T] = self._portal.start_task_soon(work)
@@ -52,7 +64,7 @@ class SyncClient:
         return iter(partial(self._wait, following), None)
 
     def close(self) -> None:
-        self._resources.close()
+        self._close()
 
     def __enter__(self) -> Self:
         return self
