@@ -28,6 +28,7 @@ from replan.plans import waits
 from replan.plans.errors import Fault, Refused
 from replan.plans.search_calls import Order
 from replan.runtime import messages, telemetry
+from replan.runtime.companion import Companion
 from replan.runtime.identity import this_process
 from replan.runtime.messages import NODES, Head, Progress
 from replan.storage import queries, workers
@@ -39,6 +40,8 @@ BEAT = 0.5
 _OFFER_AGAIN = timedelta(seconds=0.5)
 _SLOT_SECONDS = 2
 _FIRST_LANE_SECONDS = 1
+_HUNG_SECONDS = 60
+"""A worker whose event loop has stood still for this much longer than any of its nodes may take is hung."""
 
 
 def _run_id() -> str:
@@ -47,8 +50,12 @@ def _run_id() -> str:
     return id
 
 
+def _offered_again(why: str) -> ApplicationError:
+    return ApplicationError(why, next_retry_delay=_OFFER_AGAIN, category=ApplicationErrorCategory.BENIGN)
+
+
 class Activities:
-    def __init__(self, bench: Bench, temporal: Client, slots: Mapping[str, int]) -> None:
+    def __init__(self, bench: Bench, temporal: Client, slots: Mapping[str, int], companion: Companion) -> None:
         """`slots` is by task queue. Temporal counts them too, but not for a lane that has outlived its activity."""
         self._slots = {queue: asyncio.Semaphore(count) for queue, count in slots.items()}
         self.delivery = Delivery(bench.store, temporal)
@@ -58,6 +65,8 @@ class Activities:
         self._purchases: dict[Order, tuple[Purchase, asyncio.Task[bool]]] = {}
         self._errands: set[asyncio.Task[Any]] = set()
         self._has_lanes = asyncio.Event()
+        self._companion = companion
+        self._is_draining = False
 
     @activity.defn(name=messages.BEGIN)
     async def begin(self, task: RawValue, scheduled_at: str | None, trace: str | None, head: Head | None) -> Progress:
@@ -86,6 +95,8 @@ class Activities:
     @activity.defn(name=messages.LANE)
     async def lane(self, ticket: int, head: Head | None) -> Progress:
         id, queue = _run_id(), activity.info().task_queue
+        if self._is_draining and (id, ticket) not in self._lanes:  # from a poll that was already on its way
+            raise _offered_again("This worker is stopping.")
         lane, task = self._lanes.get((id, ticket)) or self._start_lane(id, ticket, self._slot(queue), head)
         try:
             return await self._reply(asyncio.shield(task), lane)
@@ -105,7 +116,7 @@ class Activities:
             task = self._errand(purchase.work())
             task.add_done_callback(lambda _: self._purchases.pop(order))
             self._purchases[order] = purchase, task
-            self._has_lanes.set()
+            self._watch()
         if not await asyncio.shield(self._purchases[order][1]):
             raise Elsewhere("The call waits for others to settle the budget, or another worker is making it.")
 
@@ -137,8 +148,7 @@ class Activities:
                     activity.heartbeat()
             return future.result()
         except Elsewhere as error:
-            benign = ApplicationErrorCategory.BENIGN
-            raise ApplicationError(str(error), next_retry_delay=_OFFER_AGAIN, category=benign) from None
+            raise _offered_again(str(error)) from None
         except Exception as error:
             refused = isinstance(error, Refused) or (isinstance(error, Fault) and not error.curable)
             if not refused:
@@ -182,12 +192,23 @@ class Activities:
     def _start_lane(
         self, id: str, ticket: int, slot: AbstractAsyncContextManager[None], head: Head | None
     ) -> tuple[Lane, asyncio.Task[Progress]]:
-        lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)))
+        lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)), self._watch)
         task = self._errand(self._run_lane(lane, slot, head))
         task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
         self._lanes[id, ticket] = lane, task
-        self._has_lanes.set()
+        self._watch()
         return lane, task
+
+    def _watch(self, timeout: float = 0) -> None:
+        """Have this worker reported as alive from now on, as work begins that may take `timeout` seconds."""
+        self._has_lanes.set()
+        self._companion.cover(timeout + _HUNG_SECONDS)
+
+    def _patience(self) -> float:
+        """For how long the work in hand may keep the event loop from running."""
+        if not self._at_work():
+            return 0
+        return max((lane.timeout for lane, _ in self._lanes.values()), default=0) + _HUNG_SECONDS
 
     @asynccontextmanager
     async def _slot(self, queue: str) -> AsyncIterator[None]:
@@ -227,6 +248,7 @@ class Activities:
             holding = {id: {str(lane.ticket): lane.report for lane in held} for id, held in by_run.items()}
             try:
                 await workers.beat(database, self._worker, holding)
+                self._companion.reported(self._patience())
                 positions = {id: seq for id, (seq, _) in (await queries.positions(database, by_run)).items()}
             except Exception as error:
                 log.warning("this worker could not report", error=str(error))
@@ -238,17 +260,41 @@ class Activities:
     async def _stop_stale(self, id: str, held: list[Lane | Purchase]) -> None:
         await asyncio.gather(*(self._store.journal.read(id, lane.stop_stale) for lane in held))
 
-    async def drain(self, seconds: float) -> None:
-        """Let lanes finish the nodes that they are at, and give back those that take longer."""
+    async def drain(self, seconds: float, hurry: asyncio.Event) -> None:
+        """Let lanes finish the nodes that they are at, and give back those that take longer than `seconds`.
+
+        An outside effect or an undo cannot be given back, so it is waited for until it ends, which its own timeout
+        sees to. With 0 seconds, or once `hurry` is set, everything is stopped at once.
+        """
+        self._is_draining = True
         for lane, task in self._lanes.values():
             lane.closes_at = 0
             if not lane.has_claim:
                 task.cancel()
+        if seconds:
+            waits = [asyncio.create_task(self._finish_work(seconds)), asyncio.create_task(hurry.wait())]
+            try:
+                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for wait in waits:
+                    wait.cancel()
+        for errand in self._errands:
+            if not errand.cancelling():  # or it would be cut short as it gives its nodes back
+                errand.cancel()
+        if self._errands:
+            await asyncio.wait(self._errands, timeout=5)
+
+    async def _finish_work(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while at_work := self._at_work():
                     await asyncio.wait([task for _, task in at_work])
-        for task in self._errands:
-            task.cancel()
-        if self._errands:
-            await asyncio.wait(self._errands, timeout=5)
+        effects = []
+        for work, task in self._at_work():
+            if isinstance(work, Lane) and work.effect:
+                log.warning("waiting for an outside effect to end; SIGINT stops it", run=work.run, node=work.effect)
+                effects.append(task)
+            elif not task.cancelling():
+                task.cancel()
+        if effects:
+            await asyncio.wait(effects)

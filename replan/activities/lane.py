@@ -70,13 +70,26 @@ def as_fault(error: Exception, mask: Mask, **where: str) -> Fault:
 
 
 class Lane:
-    def __init__(self, bench: Bench, worker: str, run: str, ticket: int, on_news: Callable[[], object]) -> None:
-        """`on_news` is called when a commit has left work for the workflow while this lane goes on."""
+    def __init__(
+        self,
+        bench: Bench,
+        worker: str,
+        run: str,
+        ticket: int,
+        on_news: Callable[[], object],
+        on_timeout: Callable[[float], object],
+    ) -> None:
+        """`on_news` is called when a commit has left work for the workflow while this lane goes on.
+
+        `on_timeout` is called with a node's timeout before that node begins, if it is the lane's longest so far.
+        """
         self.run, self.ticket = run, ticket
         self.report: Json = {}
         self.closes_at = math.inf
         self.checked = 0  # the trail position at which its claims were last known to hold
-        self.on_news = on_news
+        self.timeout = 0.0  # the longest among its nodes
+        self.effect: str | None = None  # the node whose outside effect or undo it runs
+        self.on_news, self._on_timeout = on_news, on_timeout
         self._bench, self._worker = bench, worker
         self._journal = bench.store.journal
         self._steps: dict[Claim, asyncio.Task[None]] = {}
@@ -122,8 +135,9 @@ class Lane:
         while isinstance(taken, Holder):
             # Temporal has given up on an earlier activity, but its worker may well be at work still.
             holder, died = taken, has_died(taken.worker)
-            held = await workers.held(self._bench.store.database, self.run)
-            if str(self.ticket) in held.get(holder.worker, ()) and not died:
+            # A worker that is alive keeps the ticket. If it has lost its lane, it takes the ticket back itself.
+            is_other = holder.worker != self._worker
+            if is_other and not died and await workers.is_alive(self._bench.store.database, holder.worker):
                 raise Elsewhere(f"The worker {holder.worker} is still running it.")
             # After an outage of the database every worker seems silent, so the count starts again.
             outage, looked = time.monotonic() - looked > workers.SILENCE.total_seconds(), time.monotonic()
@@ -152,6 +166,11 @@ class Lane:
     def _begin(self, assignments: list[Assignment]) -> None:
         for work in assignments:
             self._take, self.checked = work.claim.take, 0
+            if work.node.timeout > self.timeout:
+                self.timeout = work.node.timeout
+                self._on_timeout(self.timeout)
+            if work.node.outside and work.record.step in ("run", "undo"):
+                self.effect = work.node.id
             self._steps[work.claim] = self._group.create_task(self._step(work))
 
     async def _step(self, work: Assignment) -> None:

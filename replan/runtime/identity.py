@@ -20,7 +20,8 @@ def _machine() -> str:
     return f"{socket.gethostname()}:{boot}-{os.stat('/proc/self/ns/pid').st_ino:x}"
 
 
-def _name(pid: int) -> str | None:
+def process_name(pid: int) -> str | None:
+    """The name of a process on this machine, or None if it has ended."""
     with suppress(FileNotFoundError, ProcessLookupError):
         state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
         if state != "Z":
@@ -29,7 +30,7 @@ def _name(pid: int) -> str | None:
 
 
 def this_process() -> str:
-    name = _name(os.getpid())
+    name = process_name(os.getpid())
     assert name
     return name
 
@@ -45,4 +46,4 @@ def has_died(name: str) -> bool:
         return True
     except PermissionError:  # another user's, which /proc may hide
         return False
-    return _name(int(pid)) != name
+    return process_name(int(pid)) != name

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from replan.plans.records import Json, ToolSpec
+from replan.storage import offers
 from replan.storage.database import Database, Direct
 from replan.storage.schema import strategies, tools, workers
 
@@ -17,6 +18,13 @@ Holding = Mapping[str, Mapping[str, Json]]
 SILENCE = timedelta(seconds=2.5)
 """A worker that has held work and said nothing for this long is suspected to be dead."""
 _TOOLS = Direct(sa.select(tools.c.name, sa.cast(tools.c.data, sa.Text)))
+_ALIVE = insert(workers).values(id=sa.bindparam("worker"), holding=sa.text("'{}'"), seen_at=sa.func.now())
+_STILL_ALIVE = Direct(_ALIVE.on_conflict_do_update(index_elements=["id"], set_={"seen_at": sa.func.now()}))
+
+
+def alive_statement() -> str:
+    """The SQL with which a companion reports for its worker, whose name is the one parameter."""
+    return _STILL_ALIVE.compiled[0]
 
 
 async def beat(database: Database, worker: str, holding: Holding) -> None:
@@ -25,7 +33,8 @@ async def beat(database: Database, worker: str, holding: Holding) -> None:
 
 
 async def forget_silent(database: Database) -> None:
-    await database.rows(workers.delete().where(workers.c.seen_at < sa.func.now() - timedelta(hours=1)))
+    is_silent = workers.c.seen_at < sa.func.now() - timedelta(hours=1)
+    await database.rows(workers.delete().where(is_silent, ~workers.c.id.startswith(offers.PREFIX)))
 
 
 async def held(database: Database, run: str) -> dict[str, dict[str, Json]]:
@@ -34,20 +43,15 @@ async def held(database: Database, run: str) -> dict[str, dict[str, Json]]:
     return dict(await database.rows(query.where(workers.c.seen_at > sa.func.now() - SILENCE)))
 
 
-async def _publish(database: Database, table: sa.Table, catalog: Mapping[str, object]) -> None:
-    if catalog:
-        put = insert(table).values(
-            [{"name": name, "data": msgspec.to_builtins(catalog[name])} for name in sorted(catalog)]
-        )
-        await database.rows(put.on_conflict_do_update(index_elements=["name"], set_={"data": put.excluded.data}))
+async def is_alive(database: Database, worker: str) -> bool:
+    """Whether a worker, or its companion, has reported lately. A worker that has no work does not report."""
+    query = sa.select(workers.c.id).where(workers.c.id == worker, workers.c.seen_at > sa.func.now() - SILENCE)
+    return bool(await database.rows(query))
 
 
-async def publish_tools(database: Database, catalog: Mapping[str, ToolSpec]) -> None:
-    await _publish(database, tools, catalog)
-
-
-async def publish_strategies(database: Database, options: Mapping[str, list[str]]) -> None:
-    await _publish(database, strategies, options)
+async def runs_of(database: Database, worker: str) -> set[str]:
+    """The runs that a worker was working on when it last reported."""
+    return set(await database.value(sa.select(workers.c.holding).where(workers.c.id == worker)) or ())
 
 
 async def strategy_catalog(database: Database) -> dict[str, list[str]]:

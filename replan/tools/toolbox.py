@@ -16,6 +16,8 @@ from replan.tools.outcomes import Failed, Outcome
 from replan.tools.registry import ToolContext
 from replan.tools.threads import Threads
 
+_LATE_SECONDS = 0.5
+
 
 class Tool(Protocol):
     spec: ToolSpec
@@ -78,7 +80,8 @@ class Toolbox:
         assert task
         cancels = task.cancelling()
         deadline = task.get_loop().time() + timeout
-        timer = asyncio.timeout_at(deadline)
+        timer = asyncio.timeout(None)
+        alarm = task.get_loop().call_at(deadline, _expire, timer, deadline)
         # Before Python 3.13, a failed TaskGroup leaves its task marked as cancelled, and a quick tool shares ours.
         mark_is_true = not tool.spec.quick
         try:
@@ -92,10 +95,18 @@ class Toolbox:
         except BaseException as error:  # even SystemExit, which is the tool's affair and not the worker's
             outcome = _failure(name, f"raised {type(error).__name__}", traceback.format_exc())
             mark_is_true |= isinstance(error, asyncio.CancelledError)
+        finally:
+            alarm.cancel()
         # Ask the task and the timer, not the exception: a tool may swallow a cancellation, or raise its own.
         if mark_is_true and task.cancelling() > cancels:
             raise asyncio.CancelledError
         return _failure(name, f"timed out after {timeout:g} s", outcome.log) if timer.expired() else outcome
+
+
+def _expire(timer: asyncio.Timeout, deadline: float) -> None:
+    """End a call at its deadline. If the worker was too busy to notice, an answer that is waiting is read first."""
+    now = asyncio.get_running_loop().time()
+    timer.reschedule(now + _LATE_SECONDS if now > deadline + _LATE_SECONDS else now)
 
 
 def _result(spec: ToolSpec, value: object) -> Outcome:

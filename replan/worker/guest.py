@@ -21,7 +21,8 @@ _served: set[str | None] = set()  # databases. A worker is known by its process,
 @asynccontextmanager
 async def working(store: Store, temporal: Client, bwrap: Path) -> AsyncIterator[None]:
     """Whatever keeps the worker from starting, or stops it early, is raised here."""
-    database, stop, ready = store.settings.database_url, asyncio.Event(), asyncio.Event()
+    database = store.settings.database_url
+    stop, hurry, ready = asyncio.Event(), asyncio.Event(), asyncio.Event()
     if database in _served:
         raise Refused("This process already has a worker for that database. Share its client, or use `worker=False`.")
 
@@ -34,7 +35,7 @@ async def working(store: Store, temporal: Client, bwrap: Path) -> AsyncIterator[
     _served.add(database)
     store.database.patience = PATIENCE
     with logs.masked(store.settings):
-        serving = asyncio.create_task(serve_with(store, temporal, bwrap, stop, ready.set))
+        serving = asyncio.create_task(serve_with(store, temporal, bwrap, stop, hurry, ready.set))
         serving.add_done_callback(ended)
         try:
             await ready.wait()
@@ -42,4 +43,9 @@ async def working(store: Store, temporal: Client, bwrap: Path) -> AsyncIterator[
                 yield
         finally:
             stop.set()
-            await serving
+            try:
+                await asyncio.shield(serving)
+            except asyncio.CancelledError:  # as by Ctrl-C, while the drain waits for an outside effect
+                hurry.set()
+                await serving
+                raise

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from datetime import timedelta
 from importlib.metadata import version
 from pathlib import Path
@@ -21,12 +22,15 @@ from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.models.gateway import Gateway
 from replan.plans.lanes import MODELS
+from replan.runtime.companion import Companion
+from replan.runtime.identity import this_process
 from replan.runtime.messages import CONTROL, NODES, task_queue
 from replan.runtime.settings import Settings
 from replan.runtime.temporal import connect
 from replan.sandbox.host import system_programs
 from replan.sandbox.sandbox import Sandbox
-from replan.storage.workers import publish_strategies, publish_tools
+from replan.storage.offers import RENEW_SECONDS, Offer
+from replan.storage.workers import alive_statement
 from replan.tools.toolbox import Toolbox
 from replan.worker.janitor import keep_house
 from replan.workflows.run_task import OneArgument, RunTask
@@ -82,46 +86,78 @@ async def _bench(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[B
         stack.push_async_callback(sandbox.close)
         toolbox = await Toolbox.open(settings)
         stack.push_async_callback(toolbox.close)
-        await publish_tools(store.database, toolbox.catalog)
         kinds = strategies.of_modules(settings.tools)
-        await publish_strategies(store.database, strategies.published(kinds))
         gateway = Gateway(settings)
         stack.push_async_callback(gateway.close)
         runner = Runner(sandbox, toolbox, store.blobs, store.mask, settings.secrets)
         yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, kinds)
 
 
+def _offer(bench: Bench) -> Offer:
+    """The worker's tools and strategies. The next one on this host with the same home and queues takes its place."""
+    settings = bench.store.settings
+    place = f"{socket.gethostname()}:{settings.home.resolve()}:{settings.task_queue}:{sorted(settings.queues)}"
+    return Offer(this_process(), place, bench.runner.toolbox.catalog, strategies.published(bench.strategies))
+
+
+async def _keep_offering(store: Store, offer: Offer) -> None:
+    while True:
+        await asyncio.sleep(RENEW_SECONDS)
+        try:
+            await offer.publish(store.database, renewal=True)
+        except Exception as error:
+            log.warning("this worker could not renew its tools", error=str(error))
+
+
 async def serve(
-    settings: Settings, bwrap: Path, stop: asyncio.Event, on_ready: Callable[[], object] = lambda: None
+    settings: Settings,
+    bwrap: Path,
+    stop: asyncio.Event,
+    on_ready: Callable[[], object] = lambda: None,
+    *,
+    hurry: asyncio.Event | None = None,
 ) -> None:
-    """Work until `stop` is set, then drain."""
+    """Work until `stop` is set, then drain. Setting `hurry` cuts the drain short, even for an outside effect."""
     temporal, store = await connect(settings), await Store.open(settings, patience=PATIENCE)
     try:
-        await serve_with(store, temporal, bwrap, stop, on_ready)
+        await serve_with(store, temporal, bwrap, stop, hurry or asyncio.Event(), on_ready)
     finally:
         await store.close()
 
 
 async def serve_with(
-    store: Store, temporal: Client, bwrap: Path, stop: asyncio.Event, on_ready: Callable[[], object]
+    store: Store,
+    temporal: Client,
+    bwrap: Path,
+    stop: asyncio.Event,
+    hurry: asyncio.Event,
+    on_ready: Callable[[], object],
 ) -> None:
     """`serve`, on connections that a client in this process may share."""
     settings = store.settings
-    async with _bench(store, bwrap, temporal) as bench:
+    assert settings.database_url
+    async with AsyncExitStack() as stack:
+        bench = await stack.enter_async_context(_bench(store, bwrap, temporal))
+        companion = stack.enter_context(closing(Companion(settings.database_url, alive_statement(), this_process())))
+        offer = _offer(bench)
+        await offer.publish(store.database)
         queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
         slots = {task_queue(settings.task_queue, queue): _slots(settings, queue) for queue in queues}
-        activities = Activities(bench, temporal, slots)
+        activities = Activities(bench, temporal, slots, companion)
         workers = [_temporal_worker(settings, temporal, activities, queue) for queue in queues]
         async with asyncio.TaskGroup() as group:
             for worker in workers:
                 group.create_task(worker.run())
             watch = group.create_task(activities.keep_watch())
             house = group.create_task(keep_house(bench.store, temporal, activities.delivery))
+            offering = group.create_task(_keep_offering(store, offer))
             log.info("worker is ready", queues=list(queues), model=settings.model)
             on_ready()
             await stop.wait()
             log.info("worker is draining")
             house.cancel()
-            await asyncio.gather(activities.drain(settings.drain_seconds), *(worker.shutdown() for worker in workers))
-            await activities.drain(0)  # whatever was started by a poll that was already on its way
+            offering.cancel()
+            draining = activities.drain(settings.drain_seconds, hurry)
+            await asyncio.gather(draining, *(worker.shutdown() for worker in workers))
+            await activities.drain(0, hurry)  # whatever was started by a poll that was already on its way
             watch.cancel()
