@@ -30,8 +30,12 @@ def up(*, json: AsJson = False) -> None:
     status(json=json)
 
 
-def down(*, json: AsJson = False) -> None:
-    Stack(load_settings(), say).down()
+def down(
+    *,
+    now: Annotated[bool, Parameter(help="Stop running steps at once, even outside effects.")] = False,
+    json: AsJson = False,
+) -> None:
+    Stack(load_settings(), say).down(now=now)
     if json:
         status(json=True)
     else:

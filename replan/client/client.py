@@ -45,7 +45,11 @@ class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Rep
         settings = settings or load_settings()
         if worker == "here" or not settings.is_cluster:
             require_supported()
-        settings = await asyncio.to_thread(Stack(settings).up, worker is True)
+        stack = Stack(settings)
+        try:
+            settings = await asyncio.to_thread(stack.up, worker is True)
+        finally:
+            stack.give_up()  # a thread cannot be cancelled, and Python would wait for it after Ctrl-C
         client = cls(await Store.open(settings))
         if worker == "here":
             from replan.worker.guest import working

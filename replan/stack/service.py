@@ -41,12 +41,18 @@ class Process(NamedTuple):
             return bool(pending and int(pending[0], 16) >> (signal.SIGKILL - 1) & 1)
         return False
 
+    def send(self, number: signal.Signals) -> None:
+        if self.alive():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def ends_within(self, seconds: float) -> bool:
+        return wait_until(lambda: not self.alive(), seconds)
+
     def end(self, polite: signal.Signals, patience: float) -> None:
         for number, seconds in ((polite, patience), (signal.SIGKILL, 30)):
-            if self.alive():
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(self.pid, number)
-            if wait_until(lambda: not self.alive(), seconds):
+            self.send(number)
+            if self.ends_within(seconds):
                 return
         raise ReplanError(f"Process {self.pid} does not end, even on SIGKILL. Is a disk or a mount stuck?")
 
@@ -92,7 +98,7 @@ class Service:
         record = self.record()
         process = Process(record.get("pid", 0), record.get("born"))
         if process.alive() and process.killed():
-            wait_until(lambda: not process.alive(), 30)
+            process.ends_within(30)
         return process if process.alive() else None
 
     def listen(self) -> socket.socket:

@@ -35,6 +35,18 @@ def tool_folders(tools: Sequence[str], candidates: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(folders))
 
 
+def location(module: str, path: Sequence[str]) -> str | None:
+    """The file or folder that a module's top package has in the first of these folders to hold it."""
+    spec = PathFinder.find_spec(module.partition(".")[0], path)
+    place = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    return os.path.realpath(place) if place else None
+
+
+def exists(module: str, path: Sequence[str]) -> bool:
+    """Whether a module's top package is in one of these folders, or is installed."""
+    return bool(location(module, path) or importlib.util.find_spec(module.partition(".")[0]))
+
+
 def tool_files(tools: Sequence[str], folders: Sequence[str]) -> set[Path]:
     """The tools' source, and that of the user's other modules which it imports."""
     path = [*python_path(), *folders]
@@ -69,9 +81,10 @@ def _tops(modules: Iterable[str]) -> list[str]:
 
 
 def _files(spec: ModuleSpec | None) -> list[Path]:
+    """A module's source. Links are followed, so that the way by which it is reached makes no difference."""
     if spec and spec.submodule_search_locations:
-        return [file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py")]
-    return [Path(spec.origin)] if spec and spec.origin else []
+        return [file for folder in spec.submodule_search_locations for file in Path(folder).resolve().rglob("*.py")]
+    return [Path(spec.origin).resolve()] if spec and spec.origin else []
 
 
 def _imported(file: Path) -> set[str]:

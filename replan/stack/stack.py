@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from replan.stack.console import Console
 from replan.stack.postgres import Postgres
 from replan.stack.programs import Programs, Say, say_on_stderr
 from replan.stack.temporal import Temporal
-from replan.stack.worker import Worker
+from replan.stack.worker import Busy, Worker
 
 _PLAIN_TEMPORAL = dict.fromkeys(["temporal_tls", "temporal_ca", "temporal_cert", "temporal_key", "temporal_api_key"])
 
@@ -28,7 +29,8 @@ class Stack:
         self._programs = Programs(settings.cache, say)
         self._postgres = Postgres(self._home, self._programs)
         self._temporal = Temporal(self._home, self._programs, settings.temporal_namespace)
-        self._worker = Worker(self._home, say)
+        self._given_up = threading.Event()
+        self._worker = Worker(self._home, say, self._given_up)
         self._console = Console(self._home)
 
     def up(self, worker: bool = True, *, beside_cluster: bool = False) -> Settings:
@@ -39,13 +41,24 @@ class Stack:
         """
         if not worker or (self.is_cluster and not beside_cluster and self._worker.process() is None):
             return self.servers()
+        try:
+            return self._start_worker(even_if_busy=False)
+        except Busy:
+            self._worker.wait_for_effects()  # with no lock held, so the worker and other commands go on meanwhile
+            return self._start_worker(even_if_busy=True)  # its drain finishes any effect that has begun since
+
+    def give_up(self) -> None:
+        """End the wait of an `up` in another thread for the worker's outside effects."""
+        self._given_up.set()
+
+    def _start_worker(self, *, even_if_busy: bool) -> Settings:
         with self._lock("worker"):
             resolved = self.servers()
             _ = self._programs.bwrap  # installed here, where the user sees the download
-            self._worker.start(resolved)
+            workers_own = self._worker.start(resolved, even_if_busy=even_if_busy)
             with self._lock("console"):
                 if self._console.process() or (resolved.console and not resolved.console_url and not self.is_cluster):
-                    self._console.start(resolved, self._worker.record()["given"])
+                    self._console.start(workers_own, self._worker.record()["given"])
         return resolved
 
     def console(self) -> str:
@@ -81,14 +94,20 @@ class Stack:
             found |= {**_PLAIN_TEMPORAL, "temporal_address": self._temporal.address}
         return self._settings.model_copy(update=found)
 
-    def down(self) -> None:
-        """Stop all that this home started, whatever the settings now say. The data stays."""
+    def down(self, *, now: bool = False) -> None:
+        """Stop all that this home started, whatever the settings now say. The data stays.
+
+        Outside effects in flight are waited for, unless `now` is set or the worker's drain is 0 seconds.
+        """
         if not self._home.exists():
             return
+        if now:
+            self.check_home()
+            self._worker.interrupt()  # before the lock, which a command that waits for an effect may hold
         with self._lock("worker"):
+            self._worker.stop(now=now or self._worker.record().get("drain_seconds") == 0)
             with self._lock("console"):
                 self._console.stop()
-            self._worker.stop()
             with self._lock("servers"):
                 self._temporal.stop()
                 self._postgres.stop()
@@ -118,7 +137,7 @@ class Stack:
 
     def worker_differences(self) -> list[str]:
         """The names of what the latest worker, running or not, was given otherwise than one started now would be."""
-        return self._worker.differences(self.servers()) if self._worker.record() else []
+        return self._worker.differences(self.servers(), self.tool_folders()) if self._worker.record() else []
 
     def missing_programs(self) -> list[str]:
         """The packages of the embedded servers that have yet to be downloaded."""

@@ -18,7 +18,7 @@ from replan.stack.programs import Programs
 from replan.stack.service import Process
 from replan.stack.stack import Stack
 
-OUTSIDE = {"database_url": "postgresql://me:pw@db.invalid/replan", "temporal_address": "temporal.invalid:7233"}
+OUTSIDE = {"database_url": "postgresql://me:pw@/replan?host=/nowhere", "temporal_address": "temporal.invalid:7233"}
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def beside(tmp_path):
-    """Start a worker beside outside servers, which nothing here connects to. Gives its pid and what was said."""
+    """Start a worker beside outside servers, which do not exist. Gives its pid and what was said."""
 
     def up(**settings):
         said = []
@@ -127,7 +127,7 @@ def test_a_pid_that_another_process_now_has_is_left_alone(tmp_path):
 def test_beside_a_cluster_nothing_is_installed_or_started_unasked(tmp_path):
     stack = Stack(Settings(home=tmp_path / "home", cache=tmp_path / "cache", **OUTSIDE))
     assert stack.up().database_url == OUTSIDE["database_url"]
-    assert stack.status()["postgres"] == {"url": "postgresql://me:***@db.invalid/replan", "pid": None}
+    assert stack.status()["postgres"] == {"url": "postgresql://me:***@/replan?host=/nowhere", "pid": None}
     assert not list(tmp_path.iterdir())
 
 
@@ -161,6 +161,17 @@ def test_tools_come_from_the_current_folder_which_shadows_nothing(beside, tmp_pa
         beside(tools=["my_tolos"])
     monkeypatch.chdir(tmp_path / "home")
     assert beside(tools=["my_tools"]) == (pid, "")
+
+
+def test_an_environment_that_is_reached_by_a_link_is_the_same_code(beside, tmp_path):
+    first, _ = beside()
+    (tmp_path / "environment").symlink_to(sys.prefix)
+    (tmp_path / "packages").symlink_to(Path(sources.__file__).parents[2])
+    script = "import sys, replan.stack.stack as s; print(s.Stack(s.Settings()).worker_differences())"
+    variables = worker.environment(Settings(home=tmp_path / "home", **OUTSIDE)) | {"PYTHONPATH": f"{tmp_path}/packages"}
+    command = [tmp_path / "environment/bin/python", "-P", "-c", script]
+    assert subprocess.check_output(command, env=variables, text=True) == "[]\n"
+    assert beside() == (first, "")
 
 
 def test_a_worker_that_cannot_start_is_reported_with_its_log(beside):
