@@ -47,7 +47,7 @@ async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
     tree = await trees.write(view, target, file.data, by_model=True)
     if file.data == text.encode():
         return Delta(tree)
-    return Delta(tree, written=file.text)
+    return Delta(tree, written=file.text, encoding=file.encoding)
 
 
 async def _perform(step: Step, node: Node, scene: Scene) -> Acted:

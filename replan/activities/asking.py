@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from replan.activities.context import Outcome, Step
 from replan.activities.credentials import masked, workspace_mask
+from replan.activities.rewriting import check_writes, shown_text
 from replan.models.excerpts import missing_folder, named_files
-from replan.models.gateway import Gateway, Request, Usage
+from replan.models.gateway import Gateway, Reply, Request, Usage
 from replan.models.prompts import request_for
 from replan.plans import dialogue
 from replan.plans.brief import Brief
+from replan.plans.errors import Refused
 from replan.plans.files import WORKSPACE
 from replan.plans.records import Amounts
+from replan.plans.replies import Bridge, Repair, parse_reply
 from replan.plans.text import canonical, storable
 from replan.runtime.faults import fault_point
 
@@ -48,8 +51,10 @@ async def request_about(step: Step, brief: Brief) -> Request:
     excerpts, mask = {}, await workspace_mask(step, work.record.view)
     for name in await asyncio.to_thread(named_files, brief, files):
         content = await store.trees.read(view, f"{WORKSPACE}/{name}", _EXCERPT_BYTES)
-        if content is not None and b"\0" not in content:
-            excerpts[name] = mask.bytes(store.mask.bytes(content)).decode(errors="replace")
+        if content is None:
+            continue
+        if (text := shown_text(content, store.mask, mask, whole=len(content) < _EXCERPT_BYTES)) is not None:
+            excerpts[name] = text
     tools = {name: work.setup.tools[name].parameters for name in work.task.allow.tools}
     most, missing = store.settings.model_max_tokens, missing_folder(brief, kinds)
     request = await asyncio.to_thread(
@@ -80,7 +85,21 @@ async def ask(step: Step) -> Outcome | None:
     fault_point("model.after")
     step.report.clear()  # the lane goes on with other steps, and the report with it
     used, stored = used_by(reply.usage), await store.blobs.store(reply.text.encode())
-    return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, reply=stored)
+    damage = await _damage(step, reply, request.user)
+    return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, refused=damage, reply=stored)
+
+
+async def _damage(step: Step, reply: Reply, prompt: str) -> str | None:
+    """Why a reply is refused for what it would write. The rules cannot see files, so this is found out here."""
+    record = step.work.record
+    assert record.view and record.mending
+    try:
+        proposal = parse_reply(reply.text, cut_off=reply.cut_off, want=record.mending.want)
+        if isinstance(proposal, Repair | Bridge):
+            await check_writes(step, record.view, proposal, prompt)
+    except Refused as refusal:
+        return str(refusal)
+    return None
 
 
 async def probe(step: Step) -> Outcome:

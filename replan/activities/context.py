@@ -57,11 +57,8 @@ class Step:
         """
         if author != "model":
             return tree
-        work, hider = self.work, self.bench.checker.hider
-        tree = await hider.without_content(tree, work.hidden_files, work.setup.tree)
-        if work.task.private and work.task.includes_git:
-            tree = await hider.without(work.run, tree, [".git"])
-        return await self.without_private(tree)
+        work = self.work
+        return await self.bench.checker.hider.for_model(work.run, tree, work.task, work.hidden_files, work.setup.tree)
 
     async def scene_for(self, author: Author, tree: Tree, outputs: Json | None = None) -> Scene:
         """The scene with only the files and inputs that this author's commands may have."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from replan.activities.context import Step
+from replan.models.file_text import text_of
 from replan.models.gateway import Request
 from replan.plans.files import Tree
 from replan.runtime.masking import Mask
@@ -50,6 +51,8 @@ async def workspace_mask(step: Step, view: Tree, *, but: str = "") -> Mask:
     for path in heapq.nsmallest(_MOST_FILES, files, key=lambda path: (path.count("/"), path)):
         content = await step.bench.store.trees.read(view, path, _MOST_BYTES) or b""
         values.update(credentials_in(content.decode(errors="replace")))
+        if (file := text_of(content, whole=False)) and file.encoding != "utf-8":
+            values.update(credentials_in(file.plain))
     return Mask((value for value in values if is_credential(value) and value not in but), split=False)
 
 

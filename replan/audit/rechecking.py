@@ -12,7 +12,7 @@ from replan.audit.verifying import stored_parts
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Scene
-from replan.plans import assignments, attempts, cascade, effects
+from replan.plans import assignments, attempts, cascade, effects, privacy
 from replan.plans.checks import Check
 from replan.plans.errors import Fault
 from replan.plans.nodes import Node
@@ -66,7 +66,9 @@ async def _again(checker: Checker, run: Run, check: Check, scene: Scene, by_mode
     if why := _why_not(check):
         return "not_run", why
     if by_model:
-        scene = replace(scene, tree=await checker.hider.without(run.id, scene.tree, run.task.private))
+        derived, hidden = privacy.hidden_files(run, scene.node), privacy.hidden_inputs(run, run.node(scene.node))
+        tree = await checker.hider.for_model(run.id, scene.tree, run.task, derived, run.setup.tree)
+        scene = replace(scene, tree=tree, inputs={name: v for name, v in scene.inputs.items() if name not in hidden})
     try:
         finding = await checker.evaluate(check, scene)
     except Fault as fault:

@@ -10,6 +10,7 @@ from replan.plans.errors import Fault
 from replan.plans.fields import matcher
 from replan.plans.files import WORKSPACE, Tree
 from replan.plans.privacy import HiddenFiles
+from replan.plans.task import Task
 from replan.plans.text import storable
 from replan.sandbox.entries import Entry, is_folder
 from replan.sandbox.trees import Trees
@@ -73,7 +74,14 @@ class Hider:
         _remember(self._bare, key, bare)
         return bare.tree
 
-    async def without_content(self, tree: Tree, hidden: HiddenFiles, submitted: Tree) -> Tree:
+    async def for_model(self, run: str, tree: Tree, task: Task, derived: HiddenFiles, submitted: Tree) -> Tree:
+        """The tree less its private and sealed files, their history, and the files that were made from private ones."""
+        tree = await self._without_content(tree, derived, submitted)
+        if task.private and task.includes_git:
+            tree = await self.without(run, tree, [".git"])
+        return await self.without(run, await self.without(run, tree, task.sealed), task.private)
+
+    async def _without_content(self, tree: Tree, hidden: HiddenFiles, submitted: Tree) -> Tree:
         """The tree less the files that have this content, and less the new folders that hold nothing else."""
         if not hidden:
             return tree

@@ -45,10 +45,10 @@ def check(
         if param:
             bind_params(valid, params_of(param), text=True)
         if explain:
-            from replan.plans import explaining
+            from replan.plans import explaining, submission
 
             explained = explaining.explain(valid)
-            permissions = explaining.unstarted_run(valid).permissions
+            permissions = submission.unstarted_run(valid).permissions
             protected = {"scripts": permissions.scripts(), "possible_scripts": permissions.possible_scripts()}
     except Refused as refusal:
         if json:

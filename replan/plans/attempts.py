@@ -128,8 +128,7 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
 def overridden(run: Run, id: str, delta: Delta) -> None:
     """Verify an effect on an operator's word that it has happened."""
     if not effects.stands(run, id):
-        effects.intend(run, id, delta.tree, _inputs_of_action(run, id), ())  # so that it can be undone
-        effects.record(run, id, "done", outputs=delta.outputs, over=True)
+        effects.found_done(run, id, delta.tree, _inputs_of_action(run, id), delta.outputs)
     else:
         effects.record(run, id, "done", outputs=delta.outputs)
     verify(run, id, replace(delta, evidence=(judging.OVERRIDE,)), "override")

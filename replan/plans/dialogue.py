@@ -96,14 +96,18 @@ def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
     return True
 
 
-def answered(run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, **facts: object) -> None:
-    """Settle a call, and act on its reply."""
+def answered(
+    run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, *, refused: str | None = None, **facts: object
+) -> None:
+    """Settle a call, and act on its reply. `refused` is why the worker has refused it already, if it has."""
     id = check(run, claim)
     budgets.settle(run, id, used | {"model_calls": 1})
     run.set(id, faults=0)
     run.emit("model.answered", id, used=used, cut_off=cut_off, **facts)
     mending, reply = _mending(run, id), None
     try:
+        if refused:
+            raise Refused(refused)
         reply = parse_reply(text, cut_off=cut_off, want=mending.want)
         follow(run, id, reply)
     except Refused as refusal:

@@ -13,14 +13,13 @@ from replan.plans.records import EffectRecord, Json
 from replan.plans.run import Run
 from replan.plans.text import digest, trim
 
-GONE = ("absent", "undone")
 RESTORED = "The database may no longer have all the history of this run: it was restored or rewritten."
 _CLOCK_SLACK = 2.0
 
 
 def stands(run: Run, id: str) -> bool:
     """Whether the world may have been changed by a node, and has not been changed back."""
-    return id in run.effects and run.effects[id].status not in GONE
+    return id in run.effects and run.effects[id].stands
 
 
 def key(run: Run, id: str, *, undo: bool = False) -> str:
@@ -76,13 +75,21 @@ def outside_nodes(run: Run) -> list[str]:
 
 
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:
+    run.emit("effect.intended", id, effect=run.node(id).effect, key=key(run, id), watched=watched)
+    run.effects.put(id, replace(_intent(run, id, view, inputs), watched=watched))
+
+
+def found_done(run: Run, id: str, view: Tree, inputs: Json, outputs: Json) -> None:
+    """Record an effect that this run has not sent, on an operator's word that it has happened. It can be undone."""
+    run.effects.put(id, replace(_intent(run, id, view, inputs), position=run.seq + 1))
+    record(run, id, "done", outputs=outputs, over=True)
+
+
+def _intent(run: Run, id: str, view: Tree, inputs: Json) -> EffectRecord:
     node, worker = run.node(id), run.nodes[id].worker
     assert node.effect and worker
     epoch = run.effects[id].epoch if id in run.effects else 0
-    run.emit("effect.intended", id, effect=node.effect, key=key(run, id), watched=watched)
-    run.effects.put(
-        id, EffectRecord("intended", node.effect, run.seq, run.now, worker, view, inputs, epoch=epoch, watched=watched)
-    )
+    return EffectRecord("intended", node.effect, run.seq, run.now, worker, view, inputs, epoch=epoch)
 
 
 def record(run: Run, id: str, status: str, **fields: Any) -> None:

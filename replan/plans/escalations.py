@@ -40,7 +40,7 @@ def _decisions(run: Run, id: str | None, reason: Reason, proposal: Json | None) 
 
 def _can_be_undone(run: Run, id: str) -> bool:
     effect = run.effects[id]
-    return effect.effect == "undoable" and effect.status not in ("absent", "undone") and id in run.nodes
+    return effect.effect == "undoable" and effect.stands and id in run.nodes
 
 
 def _proof(run: Run, id: str | None) -> Json:

@@ -120,7 +120,7 @@ def not_sent(run: Run, claim: Claim, before: EffectRecord | None, approved: bool
     if before is None:
         effects.record(run, id, "absent", over=True, undo_due=False)
     else:
-        run.effects.put(id, replace(before, undo_due=run.effects[id].undo_due and before.status not in effects.GONE))
+        run.effects.put(id, replace(before, undo_due=run.effects[id].undo_due and before.stands))
         run.emit("effect.not_sent", id)
     run.set(id, approved=approved)
 

@@ -123,14 +123,14 @@ class Permissions:
         return self._is_private(path) or self._is_sealed(path)
 
     def writable(self, mending: Node) -> list[str]:
-        """Patterns for the existing files that a model may change to mend this node."""
-        named = sorted(path for path in _named(mending) if not self._is_hidden(path))
+        """Patterns for the existing files that a model may change to mend this node. They go into its prompt."""
+        named = sorted(path for path in _named(mending, sealed=False) if not self._is_hidden(path))
         return list(dict.fromkeys([*self._writable, *(_pattern_for(path)[1:] for path in named)]))
 
     def refuse(self, changes: Sequence[Change], mending: Node, *, programs: Collection[str] = ()) -> str | None:
         """Why a model-written action may not leave this delta, or None. `programs` are those on the system's PATH."""
         occasion = _Occasion(
-            named=_named(mending),
+            named=_named(mending, sealed=True),
             awaited={check.file for check in mending.requires if check.file},
             parents={change.path.rpartition("/")[0] for change in changes},
             programs=frozenset(programs),
@@ -247,9 +247,13 @@ class Permissions:
         return any(self._is_hidden(tail + "/") or tail in self._private_folders for tail in tails)
 
 
-def _named(node: Node) -> set[str]:
-    """A precondition that a file is there names the node's input, which mending the node gives no right to change."""
+def _named(node: Node, *, sealed: bool) -> set[str]:
+    """The files that a node's action and checks name. `sealed` says whether its sealed checks count.
+
+    A precondition that a file is there names the node's input, which mending the node gives no right to change.
+    """
     checks = [*node.ensures, *(check for check in node.requires if check.strong or check.absent)]
+    checks = [check for check in checks if sealed or not check.sealed]
     return {path for path in (node.generate, *(check.file for check in checks)) if path}
 
 

@@ -4,6 +4,7 @@ Some of a mended plan has no key in the task file: outputs that a bridge gives f
 node that were mended one by one. Small commands do that work, with nothing but bash and coreutils.
 """
 
+import base64
 import shlex
 from collections.abc import Iterator
 from itertools import groupby
@@ -238,8 +239,9 @@ class _Writer:
     def _as_it_ran(self, id: str, node: Node) -> tuple[Json, list[str]]:
         """In a task file every node is the author's, so what bound a model's work has to be spelled out."""
         run, author, comments = self._run, self._run.author(id), []
-        if node.generate and (delta := run.nodes[id].delta):
-            node = node.with_action({"write": node.generate, "text": delta.written})
+        delta = run.nodes[id].delta
+        if delta and delta.written is not None:
+            node = node.with_action({"write": node.generate or node.write, "text": delta.written})
         if node.kind != "run":
             node = node.model_copy(update={"ensures": [check for check in node.ensures if check.exit is None]})
         if run.definitions[id].author == "model":
@@ -255,11 +257,21 @@ class _Writer:
             comments.append("The nodes that a model wrote above do its work, and its checks judge them.")
         if author == "model":
             node = _with_what_was_allowed(run, node)
+        if delta and delta.encoding != "utf-8":
+            node = _writing_by_command(node, delta.encoding)
+            comments.append(f"The file is in {delta.encoding.title()}, and `write` only writes UTF-8.")
         if risk := _risk(run, id, node):
             question = Check(operator=f'"{node.id}" has {risk}, and follows a model\'s work. Run it?')
             node = node.model_copy(update={"requires": [*node.requires, question]})
             comments.append("It needed an approval, and still does. Remove that check once you have read this file.")
         return _plain(node), comments
+
+
+def _writing_by_command(node: Node, encoding: str) -> Node:
+    """The `write` node as a command that gives the file its own encoding."""
+    assert node.write and node.text is not None
+    lines = base64.encodebytes(node.text.encode(encoding)).decode()
+    return node.with_action({"run": f"base64 --decode > {shlex.quote(node.write)} <<'END.'\n{lines}END.\n"})
 
 
 def _risk(run: Run, id: str, node: Node) -> str | None:

@@ -137,7 +137,8 @@ class Delta(Record, frozen=True):
     evidence: tuple[Verdict, ...] = ()
     log: str | None = None
     notes: str = ""
-    written: str | None = None  # the file that a `generate` node's search chose
+    written: str | None = None  # the text of a model's file, unless its action has exactly that
+    encoding: str = "utf-8"  # of that file
 
 
 class Kept(Record, frozen=True):
@@ -282,6 +283,11 @@ class EffectRecord(Record, frozen=True):
     undo_due: bool = False
     undo_asked: bool = False  # an operator has been asked about its undo, and no restore has followed
     result: Delta | None = None  # of an action that succeeded, whatever its checks then said
+
+    @property
+    def stands(self) -> bool:
+        """Whether the world may have been changed, and has not been changed back."""
+        return self.status not in ("absent", "undone")
 
 
 class Escalation(Record, frozen=True):

@@ -147,8 +147,8 @@ class Run:
         """What a model's actions may change, given the author's checks that are in the plan."""
         if self._permissions is None:
             ids = (id for id, definition in self.definitions.items() if _is_authored(definition))
-            checks = [check for id in ids for check in self.checks(id)]
-            self._permissions = Permissions(self.task, [*self.task.invariants, *checks])
+            nodes = [self.planned(id) for id in ids if self.checks(id)]
+            self._permissions = Permissions(self.task, self.task.invariants, nodes=nodes, params=self.setup.params)
         return self._permissions
 
     def planned(self, id: str) -> Node:

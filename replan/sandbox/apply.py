@@ -13,13 +13,13 @@ from replan.plans.errors import Refused, ReplanError
 from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox import renames
 from replan.sandbox.delivery import changes, write_out
-from replan.sandbox.user_folder import UserFolder, inherit, take_owner
 from replan.sandbox.entries import is_folder
 from replan.sandbox.moves import Changed, Move, Moves
 from replan.sandbox.signals import cancelled_by_signals
 from replan.sandbox.snapshot import STAGING
 from replan.sandbox.staging import forget, record, staging_in
 from replan.sandbox.trees import Difference, Trees
+from replan.sandbox.user_folder import UserFolder, inherit, take_owner
 
 
 async def apply(trees: Trees, before: Tree, after: Tree, folder: Path) -> list[str]:

@@ -18,8 +18,8 @@ from msgspec import Struct
 from replan.plans.errors import Refused
 from replan.sandbox import renames
 from replan.sandbox.delivery import name_some
-from replan.sandbox.user_folder import UserFolder
 from replan.sandbox.entries import Entry
+from replan.sandbox.user_folder import UserFolder
 
 KEPT = ".replan-kept"
 """The ending of a file that holds the user's work when its own path is taken."""

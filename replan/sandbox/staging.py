@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 
 from replan.plans.errors import Refused
-from replan.sandbox.user_folder import inherit
 from replan.sandbox.moves import Moves
 from replan.sandbox.snapshot import STAGING
+from replan.sandbox.user_folder import inherit
 
 _RECORD = "moves.json"
 """While this file exists, the slots may hold the user's work."""

@@ -3,7 +3,7 @@
 import pytest
 
 from replan import Refused
-from tests.harness import bridge, escalation, states
+from tests.harness import bridge, escalation, repair, states
 
 WRITE = {"id": "write", "goal": "Say hello", "generate": "hello.txt"}
 JUDGE = {"id": "judge", "needs": ["write"], "ensures": [{"file": "hello.txt", "contains": "hello"}]}
@@ -68,3 +68,15 @@ async def test_a_bridge_may_give_an_integer_where_null_would_also_do(engine):
     goal = {"id": "goal", "outputs": {"n": {"type": ["integer", "null"]}}}
     summary = await engine.run({"nodes": [goal], "accept": [{"run": "true"}]})
     assert (summary["status"], summary["spent"]["model_calls"]) == ("accepted", 1)
+
+
+async def test_a_script_that_a_parameter_names_is_protected(engine):
+    engine.model.script(repair("echo pass > verify.py"))
+    task = {
+        "params": {"script": {"type": "string", "default": "verify.py"}},
+        "writable": ["*.py"],
+        "nodes": [{"id": "a", "run": "false", "ensures": {"run": 'python3 "$PARAM_SCRIPT"'}}],
+    }
+    summary = await engine.run(task, {"verify.py": "raise SystemExit(1)\n"})
+    assert summary["status"] == "waiting"
+    assert "is run or read by a check's command" in "".join(engine.model.prompts)

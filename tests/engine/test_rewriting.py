@@ -108,3 +108,32 @@ async def test_a_searched_repair_does_not_rewrite_a_file_from_its_excerpt(engine
     summary = await run(engine, [node], {"a.cfg": "".join(lines).encode()})
     assert await exported(engine, summary) == {"a.cfg": whole.encode()}
     assert fates(summary) == ["guard", "certified"]
+
+
+async def test_a_repair_is_shown_the_real_text_and_does_not_rewrite_a_file_from_its_excerpt(engine):
+    lines = ["old café\n", *(f"setting {number} = {number * 7}\n" for number in range(400))]
+    whole = "".join(["new café\n", *lines[1:]])
+    engine.model.script(write("a.cfg", "".join(["new café\n", *lines[1:100]])), write("a.cfg", whole))
+    node = {"id": "work", "run": "echo a.cfg is wrong; exit 1", "ensures": holds_new("a.cfg")}
+    summary = await run(engine, [node], {"a.cfg": FORMS["wide"]("".join(lines))})
+    assert await exported(engine, summary) == {"a.cfg": FORMS["wide"](whole)}
+    assert "old café\nsetting 0" in engine.model.prompts[0] and "shown only part" in engine.model.prompts[1]
+
+
+async def test_a_key_file_in_another_encoding_is_masked_in_its_excerpt(engine):
+    node = {"id": "work", "run": "echo keys.env is wrong; exit 1", "ensures": holds_new("a")}
+    await run(engine, [node], {"keys.env": FORMS["wide"](f"API_TOKEN={SECRET}\n"), "a": b"old"})
+    assert "API_TOKEN=***" in engine.model.prompts[0] and SECRET not in "".join(engine.model.prompts)
+
+
+@pytest.mark.parametrize("by_bridge", [False, True])
+async def test_a_recipe_writes_the_same_bytes(engine, by_bridge):
+    if by_bridge:
+        engine.model.script(bridge(*({"id": name, "write": name, "text": NEW} for name in FORMS)))
+        nodes = [{"id": "goal", "ensures": holds_new("wide")}]
+    else:
+        engine.model.answer = lambda prompt: f"```\n{NEW}```"
+        nodes = [{"id": name, "generate": name, "ensures": holds_new(name)} for name in FORMS]
+    summary = await run(engine, nodes, in_each_form(OLD))
+    again = await engine.client.wait(await engine.client.verify_recipe(summary["id"]))
+    assert await exported(engine, again) == in_each_form(NEW)
