@@ -38,7 +38,7 @@ def withheld_at_or_above(run: Run, id: str) -> str | None:
 
 def why_stopped(run: Run, id: str) -> str | None:
     """Why a node whose parents have all settled must be skipped for want of an approval, if it must."""
-    if run.planned(id).outside:
+    if run.is_outside(id):
         for parent in run.definitions[id].needs:
             if withheld := withheld_at_or_above(run, parent):
                 return f'It has an outside effect, and the approval of "{withheld}" was not given.'

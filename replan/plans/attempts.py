@@ -28,7 +28,8 @@ def may_start(run: Run) -> bool:
 def subject(run: Run, id: str) -> Node:
     """What there is to run and check.
 
-    A `for_each` node leaves all of that to its copies. An effect that an operator has found done has nothing left.
+    A `for_each` node leaves all of that to its copies. An effect that an operator has found done has only its
+    undo left.
     """
     node = run.node(id)
     if node.for_each is not None or _was_found_done(run, id):
@@ -38,7 +39,8 @@ def subject(run: Run, id: str) -> Node:
 
 def _was_found_done(run: Run, id: str) -> bool:
     """Whether an operator has answered `done` where an effect waited for approval."""
-    return run.nodes[id].answer is not None and run.node(id).outside
+    record = run.nodes[id]
+    return record.answer is not None and record.step != "undo" and run.is_outside(id)
 
 
 def circumstances(run: Run, id: str, view: Tree, *, effects: int) -> str:

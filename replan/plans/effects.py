@@ -71,7 +71,7 @@ def repeat_questions(run: Run, id: str) -> list[str]:
 
 def outside_nodes(run: Run) -> list[str]:
     """The nodes of the plan that have an outside effect."""
-    return [id for id, definition in run.definitions.items() if definition.spec.get("effect") not in (None, "none")]
+    return [id for id in run.definitions if run.is_outside(id)]
 
 
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:

@@ -158,6 +158,10 @@ class Run:
             self._parsed[id] = Node.model_validate({**definition.spec, "id": id, "needs": list(definition.needs)})
         return self._parsed[id]
 
+    def is_outside(self, id: str) -> bool:
+        """Whether a node has an outside effect. This is quicker than parsing the node."""
+        return self.definitions[id].spec.get("effect", "none") != "none"
+
     def checks(self, id: str) -> list[Check]:
         """A node's `requires` and `ensures`."""
         spec = self.definitions[id].spec

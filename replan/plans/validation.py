@@ -169,7 +169,9 @@ def _unjudged(task: Task) -> Iterator[Problem]:
         return
     from replan.plans import judging, submission  # which most tasks need not wait for
 
-    for id in judging.unjudged(submission.unstarted_run(task), places):
+    # One copy of a `for_each` node is judged as all of them are.
+    nodes = [node.model_copy(update={"for_each": _items(node)[:1]}) if _items(node) else node for node in task.nodes]
+    for id in judging.unjudged(submission.unstarted_run(task.model_copy(update={"nodes": nodes})), places):
         yield Problem(
             ("nodes", places[id], "generate"),
             f"node {quoted(id)} has a model write a file, but no strong check at or below it is sure to judge that. "

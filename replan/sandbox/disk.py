@@ -9,11 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from replan.plans.errors import Fault, NotSent
-from replan.sandbox.limits import MB
 
 _FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 _COMPLAINT = re.compile(rb"No space left on device|Disk quota exceeded|ENOSPC|disk is full")
-_LEAST_BYTES, _LEAST_FILES = MB, 16  # a file system refuses writes a little before its count reaches 0
+_LEAST_BYTES, _LEAST_FILES = 1 << 20, 16  # a file system refuses writes a little before its count reaches 0
 _TRIAL_BYTES = 256 << 10
 _LOOK_SECONDS = 0.05
 

@@ -16,7 +16,7 @@ TOKEN, KEY = "tok-8f31c07d5e2a", "sk-5d20b7a9c4e1"
 
 async def test_a_named_queue_has_its_own_worker_slots_and_rate_and_files_cross_disks(engines, spawn, counter):
     await engines.start()
-    spawn(engines, queues=["one", "slow"], slots={"one": 1}, rates={"slow": 2})
+    await spawn(engines, queues=["one", "slow"], slots={"one": 1}, rates={"slow": 2}).ready()
     busy = f"grep x made; sleep 0.2; {counter.add('end')}"
     alone = [counter.node(f"one{n}", "start", busy, queue="one", needs=["make"]) for n in range(3)]
     spaced = [counter.node(f"slow{n}", "slow", queue="slow") for n in range(6)]

@@ -79,3 +79,11 @@ async def test_undo_is_offered_only_while_an_effect_can_be_undone(engine):
     summary = await engine.client.wait(summary["id"])
     assert (escalation(summary)["node"], summary["effects"]) == ("make", [])
     assert "undo" not in escalation(summary)["decisions"]
+
+
+async def test_an_effect_that_was_called_done_can_be_undone(engine):
+    make = {"id": "make", "run": "true", "effect": "undoable", "undo": {"run": "true"}}
+    old = await engine.run({"nodes": [make, {"id": "ask", "needs": ["make"], "approve": "Keep it?"}]})
+    summary = await engine.resolve(await engine.client.wait(await engine.client.fork(old["id"])), "done")
+    summary = await engine.resolve(await engine.resolve(summary, "undo"), "retry")
+    assert (summary["status"], summary["effects"]) == ("failed", [])

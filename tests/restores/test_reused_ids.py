@@ -64,6 +64,11 @@ async def test_an_id_that_temporal_remembers_asks_through_both_doors_however_lat
     stored = await client.store_task(task := sending(counter, "send"))
     for id in ("by-client", "by-temporal"):
         await ended(engine, await engine.submit(task, id=id))
+
+    async def listed():  # Temporal's listing is a second late
+        return [each async for each in (await client.temporal()).list_workflows("WorkflowId = 'by-temporal'")]
+
+    await eventually(listed)
     await tamper(client, *(f"DELETE FROM {table}" for table in ("runs", "tasks", "commits", "events", "heads")))
 
     await asked(engine, await engine.submit(task, id="by-client"), REUSED)
