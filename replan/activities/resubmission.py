@@ -7,7 +7,7 @@ from replan.plans.records import Json, Setup
 from replan.plans.run import Run
 from replan.plans.submission import task_digest
 from replan.plans.task import ACCEPT
-from replan.plans.wording import some
+from replan.plans.text import some
 from replan.storage.reading import NoSuchRun
 
 _NAMED_PATHS = 5

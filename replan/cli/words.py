@@ -5,13 +5,13 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from replan.cli.output import Line, Part, columns
+from replan.plans.text import count as count
+from replan.plans.text import flat as flat
+from replan.plans.text import some as some
 from replan.plans.wording import action as action
 from replan.plans.wording import as_json as as_json
-from replan.plans.wording import count as count
 from replan.plans.wording import duration as duration
-from replan.plans.wording import flat as flat
 from replan.plans.wording import moment as moment
-from replan.plans.wording import some as some
 from replan.plans.wording import spend as spend
 
 _STYLES = {

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from replan.plans.errors import Refused
+from replan.plans.loading import validate
 from replan.plans.task import MAX_TASK_BYTES, Task
-from replan.plans.validation import validate
 
 
 class ValidTask(NamedTuple):

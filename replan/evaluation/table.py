@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from replan.evaluation.figures import Figures, Rate, Report
-from replan.plans.wording import count
+from replan.plans.text import count
 
 NONE = "n/a"
 

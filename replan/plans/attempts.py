@@ -14,7 +14,7 @@ from replan.plans.records import Delta, Failure, Json, Quarantined, Verdict
 from replan.plans.run import Run
 from replan.plans.signatures import signature
 from replan.plans.task import ACCEPT
-from replan.plans.wording import some
+from replan.plans.text import some
 
 Start = Literal["act", "reuse"]
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from replan.plans.nodes import Node
+from replan.plans.records import Probed
 from replan.plans.task import Allow
 
 
@@ -15,11 +16,6 @@ class Tried(Struct, frozen=True):
     summary: str  # one sentence that names the check or the exit status, and quotes no output
     output: str = ""  # trimmed; in a brief it is empty if the node could read private files
     withheld: bool = False  # whether it is empty for that reason
-
-
-class Probed(Struct, frozen=True):
-    command: str
-    output: str
 
 
 class Brief(Struct, frozen=True):

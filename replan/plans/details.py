@@ -15,7 +15,8 @@ from replan.plans.run import Run
 from replan.plans.sealing import SEALED_CHECK, Redactor, redact_failure, redact_proof
 from replan.plans.summary import node_summary, summarize
 from replan.plans.task import INVARIANTS
-from replan.plans.wording import remark_on, some
+from replan.plans.text import some
+from replan.plans.wording import remark_on
 
 _ALWAYS, _IF_USED = ("replans", "probes", "tokens", "usd"), ("verifier_tokens", "sandbox_runs")
 

@@ -6,12 +6,12 @@ from itertools import islice
 from msgspec.structs import replace
 
 from replan.plans import binding, budgets, cascade, exposure, mendable, privacy, recovery, splice
-from replan.plans.brief import Brief, Probed, Tried
+from replan.plans.brief import Brief, Tried
 from replan.plans.claims import Claim, assign, check
 from replan.plans.errors import Refused
 from replan.plans.fields import source
 from replan.plans.nodes import Node
-from replan.plans.records import Amounts, Json, Mending, Reason
+from replan.plans.records import Amounts, Json, Mending, Probed, Reason
 from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.run import Run
 from replan.plans.text import trim

@@ -3,8 +3,7 @@
 import re
 
 from replan.plans.records import Json
-from replan.plans.text import printable
-from replan.plans.wording import flat
+from replan.plans.text import flat, printable
 
 _STROKES = {
     "verified": "#2e7d32",

@@ -12,7 +12,7 @@ from replan.plans.files import FOLDER, GONE, HOME, PREFIX, WORKSPACE
 from replan.plans.graph import derive
 from replan.plans.nodes import Node
 from replan.plans.run import Privacy, Run
-from replan.plans.wording import some
+from replan.plans.text import some
 
 HiddenFiles = dict[str, set[str]]
 """Paths in a tree, each with the fingerprints of its hidden content. Other content at that path is not hidden."""

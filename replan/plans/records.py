@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from replan.plans.brief import Probed
 from replan.plans.files import Tree
 from replan.plans.lifecycle import State
 from replan.plans.nodes import Effect
@@ -147,6 +146,13 @@ class Kept(Record, frozen=True):
     signature: str
     view: Tree
     delta: Delta
+
+
+class Probed(Record, frozen=True):
+    """A command that a model ran to look around, and what it printed."""
+
+    command: str
+    output: str
 
 
 class Mending(Record, frozen=True):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -79,3 +80,19 @@ def trim(text: str, limit: int) -> str:
         return text
     start = limit // 3
     return f"{text[:start]}\n[... {len(text) - limit} characters left out ...]\n{text[start - limit :]}"
+
+
+def flat(text: str, limit: int = 200) -> str:
+    """The text on one line, cut to a length."""
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 node" and "2 nodes"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some(names: Sequence[str], limit: int = 12) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -11,7 +11,7 @@ from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.fields import matcher, quoted, source, suggestion, workspace_path
 from replan.plans.nodes import Event, Node
-from replan.plans.problems import Location, Problem, refuse
+from replan.plans.problems import Location, Problem
 from replan.plans.schemas import mismatch
 from replan.plans.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Task
 from replan.plans.values import ITEM, default_of, item_paths, with_item
@@ -20,11 +20,6 @@ MAX_ID = 128
 MAX_ITEM_PATHS = 20 * MAX_NODES
 TOO_MANY_NODES = f"the plan has more than {MAX_NODES:,} nodes, which is the limit. Split it into several tasks."
 TOO_LARGE = f"the task is larger than {MAX_TASK_BYTES >> 20} MB, which is the limit. Move data into the workspace."
-
-
-def validate(task: Task) -> None:
-    """Raises Refused, one problem a line, unless the task can be submitted."""
-    refuse(problems(task), lambda _: "task")
 
 
 def check_id(id: str) -> None:
@@ -53,24 +48,17 @@ def order(needs: Mapping[str, Sequence[str]]) -> list[str]:
         raise Refused(_cycle(error)) from None
 
 
-def _items(node: Node) -> list[Any]:
+def listed_items(node: Node) -> list[Any]:
     """Those of a for_each that is written out."""
     return node.for_each if isinstance(node.for_each, list) else []
 
 
 def problems(task: Task) -> Iterator[Problem]:
-    is_sound = True
-    for problem in _of_parts(task):
-        is_sound = False
-        yield problem
-    if is_sound:
-        yield from _unjudged(task)
-
-
-def _of_parts(task: Task) -> Iterator[Problem]:
-    if sum(len(_items(node)) or 1 for node in task.nodes) > MAX_NODES:
+    """What is wrong with a task. `loading` adds the one rule that needs the engine: who judges a model's files."""
+    loops = [node for node in task.nodes if listed_items(node)]
+    if sum(len(listed_items(node)) or 1 for node in task.nodes) > MAX_NODES:
         yield Problem(("nodes",), TOO_MANY_NODES)
-    elif sum(len(_items(node)) * len(item_paths(node)) for node in task.nodes if _items(node)) > MAX_ITEM_PATHS:
+    elif sum(len(listed_items(node)) * len(item_paths(node)) for node in loops) > MAX_ITEM_PATHS:
         yield Problem(
             ("nodes",),
             f"for_each fills in more than {MAX_ITEM_PATHS:,} paths, which is the limit. Split it into several tasks.",
@@ -131,8 +119,8 @@ def _of_node(node: Node) -> Iterator[Problem]:
             yield Problem(("env", name), f'has "{name}" in both env and secrets. Remove one.')
     if node.for_each is not None and any(name.upper() == "ITEM" for name in node.inputs):
         yield Problem(("inputs",), 'has an input named "item", which for_each sets. Rename the input.')
-    paths = item_paths(node) if _items(node) else []
-    for index, item in enumerate(_items(node)):
+    paths = item_paths(node) if listed_items(node) else []
+    for index, item in enumerate(listed_items(node)):
         try:
             for path, read in paths:
                 read(with_item(path, item))
@@ -157,27 +145,9 @@ def _hidden_from(node: Node, hidden: dict[str, Callable[[str], bool]]) -> Iterat
 
 def _copies(path: str, node: Node) -> Iterator[str]:
     yield path
-    for item in _items(node) if ITEM in path else ():
+    for item in listed_items(node) if ITEM in path else ():
         with suppress(ValueError):  # reported with the node's other problems
             yield workspace_path(with_item(path, item))
-
-
-def _unjudged(task: Task) -> Iterator[Problem]:
-    """The `generate` nodes whose files no check is sure to see. The task must be valid in every other way."""
-    places = {node.id: index for index, node in enumerate(task.nodes) if node.generate}
-    if not places:
-        return
-    from replan.plans import judging, submission  # which most tasks need not wait for
-
-    # One copy of a `for_each` node is judged as all of them are.
-    nodes = [node.model_copy(update={"for_each": _items(node)[:1]}) if _items(node) else node for node in task.nodes]
-    for id in judging.unjudged(submission.unstarted_run(task.model_copy(update={"nodes": nodes})), places):
-        yield Problem(
-            ("nodes", places[id], "generate"),
-            f"node {quoted(id)} has a model write a file, but no strong check at or below it is sure to judge that. "
-            "Add cases, judge, pytest or run to its ensures, or to accept. A check does not count if it may never run, "
-            "because of an optional node or a for_each list that may be empty.",
-        )
 
 
 def _of_graph(nodes: list[Node]) -> Iterator[Problem]:

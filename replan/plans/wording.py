@@ -1,12 +1,13 @@
 """Values, nodes and events in the words that the command line and the console share."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from replan.plans.records import Json
 from replan.plans.task import ACCEPT
+from replan.plans.text import count, some
 
 SEARCH_METERS = (("verifier_tokens", "verifier token"), ("sandbox_runs", "sandbox run"), ("sealed_runs", "sealed run"))
 # In the order in which they matter, when not every node can be shown.
@@ -26,19 +27,6 @@ _DOING = {
     "reconcile": "Finding out whether its effect happened.",
     "undo": "Undoing its effect.",
 }
-
-
-def flat(text: str, limit: int = 200) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def some(names: Sequence[str], limit: int = 12) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """File content as chunks: kept in Postgres, and cached on the local disk once read."""
 
 import asyncio
+import errno
 import hashlib
 import io
 import os
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from replan.plans.errors import Refused
-from replan.sandbox.disk import is_full_disk
 from replan.sandbox.entries import Entry
 from replan.storage.blobs import SMALL, Blobs
 
@@ -29,6 +29,10 @@ async def send(blobs: Blobs, batch: Mapping[str, bytes]) -> None:
     if sum(map(len, batch.values())) > SMALL:
         batch = {digest: batch[digest] for digest in await blobs.missing(list(batch))}
     await blobs.put(batch)
+
+
+def is_full_disk(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def holds(place: str, secrets: Sequence[bytes]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from replan.plans.files import WORKSPACE, Tree
-from replan.plans.wording import some
+from replan.plans.text import some
 from replan.sandbox.entries import Entry, alike, is_folder
 from replan.sandbox.ignores import GIT
 from replan.sandbox.snapshot import STAGING

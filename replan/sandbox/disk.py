@@ -1,7 +1,6 @@
 """Noticing that the worker's disk filled up while a command ran, which says nothing about the command."""
 
 import asyncio
-import errno
 import os
 import re
 import tempfile
@@ -9,16 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from replan.plans.errors import Fault, NotSent
+from replan.sandbox.content import is_full_disk
 
-_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 _COMPLAINT = re.compile(rb"No space left on device|Disk quota exceeded|ENOSPC|disk is full")
 _LEAST_BYTES, _LEAST_FILES = 1 << 20, 16  # a file system refuses writes a little before its count reaches 0
 _TRIAL_BYTES = 256 << 10
 _LOOK_SECONDS = 0.05
-
-
-def is_full_disk(error: OSError) -> bool:
-    return error.errno in _FULL_ERRORS
 
 
 class Disk:

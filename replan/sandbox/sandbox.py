@@ -15,7 +15,8 @@ from replan.plans.errors import Fault, Refused
 from replan.plans.files import Tree
 from replan.sandbox.capture import Marks, captured, survey
 from replan.sandbox.checkout import Checkout
-from replan.sandbox.disk import Disk, is_full_disk
+from replan.sandbox.content import is_full_disk
+from replan.sandbox.disk import Disk
 from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch

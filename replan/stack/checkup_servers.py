@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 
 from replan.plans.errors import ReplanError
 from replan.plans.lanes import MODELS
-from replan.plans.wording import count
+from replan.plans.text import count
 from replan.runtime.masking import without_password
 from replan.runtime.messages import CONTROL, NODES, task_queue
 from replan.runtime.settings import Settings

@@ -7,8 +7,9 @@ from jsonschema import Draft202012Validator
 from replan.models.excerpts import excerpt, named_files
 from replan.models.prompts import request_for
 from replan.models.schemas import strict_form
-from replan.plans.brief import Probed, Tried
+from replan.plans.brief import Tried
 from replan.plans.nodes import Node
+from replan.plans.records import Probed
 from replan.plans.replies import parse_reply
 from replan.plans.task import Allow
 from tests.models.briefs import LINK, brief

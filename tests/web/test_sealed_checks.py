@@ -5,9 +5,9 @@ import re
 
 from fastapi.routing import iter_route_contexts
 
+from replan.plans import approvals
 from replan.plans.mermaid import flowchart
 from replan.web.app import create_app
-from replan.plans import approvals
 from tests.harness import escalation, repair
 from tests.searching.helpers import OVERFIT, RIGHT, in_turn
 from tests.web.test_webhook import receiver  # noqa: F401

@@ -17,6 +17,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from replan.client.client import Client
+from replan.plans import text as texts
 from replan.plans import wording
 from replan.plans.records import ENDED
 from replan.plans.text import digest, printable, trim
@@ -49,7 +50,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(words=wording, phrases=phrases, shaping=shaping, link=link, ENDED=ENDED)
+_templates.globals.update(words=wording, texts=texts, phrases=phrases, shaping=shaping, link=link, ENDED=ENDED)
 _templates.filters.update(
     prose=prose,
     trimmed=trim,

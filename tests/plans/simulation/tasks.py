@@ -3,9 +3,9 @@
 from replan.plans import submission
 from replan.plans.errors import Refused
 from replan.plans.files import Tree
+from replan.plans.loading import validate
 from replan.plans.records import Setup, ToolSpec
 from replan.plans.task import Task
-from replan.plans.validation import validate
 
 WORKSPACE = Tree("submitted", "submitted")
 TOOLS = {
