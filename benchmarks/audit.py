@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import rig
 from replan import Client
-from replan.plans.task import MAX_NODES
+from replan.plans.spec.task import MAX_NODES
 
 
 def _peak_mebibytes():

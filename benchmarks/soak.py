@@ -20,8 +20,8 @@ from benchmarks.outside import Counter, honest_answer
 from benchmarks.soak_runs import KINDS, MENDED, Model, after_restore, case, judge
 from replan import Client
 from replan.activities.store import Store
-from replan.plans.decisions import AlreadyClosed
-from replan.plans.records import ENDED
+from replan.plans.operator.decisions import AlreadyClosed
+from replan.plans.state.records import ENDED
 from replan.storage import queries
 from tests.scripted import ScriptedModel
 

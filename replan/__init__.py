@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from replan.client.client import Client
     from replan.client.sync import SyncClient
-    from replan.plans.checks import Check
     from replan.plans.errors import Fault, Refused, ReplanError
-    from replan.plans.nodes import Node
-    from replan.plans.task import Task
+    from replan.plans.spec.checks import Check
+    from replan.plans.spec.nodes import Node
+    from replan.plans.spec.task import Task
     from replan.runtime.settings import Settings
     from replan.tools.registry import ToolContext, tool
 

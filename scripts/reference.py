@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 from pydantic import BaseModel
 
 import replan
-from replan.plans import fields
-from replan.plans.checks import Check
-from replan.plans.keys import Schema
-from replan.plans.nodes import Action, Event, Node, NodeBudget, Search
-from replan.plans.task import Allow, Budget, Git, Task
+from replan.plans.spec import fields
+from replan.plans.spec.base import Schema
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Action, Event, Node, NodeBudget, Search
+from replan.plans.spec.task import Allow, Budget, Git, Task
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 HEAD = """\

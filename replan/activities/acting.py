@@ -9,14 +9,14 @@ from replan.activities.rewriting import rewrite
 from replan.checks.hiding import fits
 from replan.checks.scene import Finding, Scene
 from replan.checks.screening import screen
-from replan.plans.conflicts import writes_of
+from replan.common.files import WORKSPACE, Change, Tree
+from replan.common.text import canonical
+from replan.plans.core.conflicts import writes_of
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.files import WORKSPACE, Change, Tree
-from replan.plans.nodes import Node
-from replan.plans.records import Delta, Json
-from replan.plans.text import canonical
-from replan.plans.values import OutputsTooLarge, check_outputs, parse_outputs
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.values import OutputsTooLarge, check_outputs, parse_outputs
+from replan.plans.state.records import Delta, Json
 
 _NOTES = 1000
 

@@ -24,9 +24,9 @@ from replan.activities.lane import Elsewhere, Lane
 from replan.activities.opening import open_run
 from replan.activities.reporting import Reporter
 from replan.activities.search.buying import Purchase
-from replan.plans import waits
+from replan.plans.core.model_calls import Order
 from replan.plans.errors import Fault, Refused
-from replan.plans.search_calls import Order
+from replan.plans.execution import waits
 from replan.runtime import messages, telemetry
 from replan.runtime.companion import Companion
 from replan.runtime.identity import this_process

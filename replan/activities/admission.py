@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Iterator
 
-from replan.plans import binding, submission
-from replan.plans.checks import Check
+from replan.plans.core import tool_binding
 from replan.plans.errors import Refused
-from replan.plans.nodes import Node
-from replan.plans.task import Git, Task
+from replan.plans.execution import submission
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Git, Task
 from replan.sandbox.git import is_remote
 
 
 def _wanted(task: Task) -> Iterator[str]:
     """Each as REPLAN_INLINE_ALLOW spells it. `effect: none` is only the sender's word, so it counts for nothing."""
-    for asker in (task.allow, *(use for use in binding.uses_in(task) if isinstance(use, Node | Check))):
+    for asker in (task.allow, *(use for use in tool_binding.uses_in(task) if isinstance(use, Node | Check))):
         yield from (f"secret:{name}" for name in asker.secrets)
         if asker.network:
             yield "network"

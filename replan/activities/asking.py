@@ -7,16 +7,16 @@ from msgspec.structs import replace
 from replan.activities.context import Outcome, Step
 from replan.activities.credentials import masked, workspace_mask
 from replan.activities.rewriting import check_writes, shown_text
+from replan.common.files import WORKSPACE
+from replan.common.text import canonical, storable
 from replan.models.excerpts import missing_folder, named_files
 from replan.models.gateway import Gateway, Reply, Request, Usage
 from replan.models.prompts import request_for
-from replan.plans import dialogue
-from replan.plans.brief import Brief
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE
-from replan.plans.records import Amounts
-from replan.plans.replies import Bridge, Repair, parse_reply
-from replan.plans.text import canonical, storable
+from replan.plans.recovery import dialogue
+from replan.plans.recovery.brief import Brief
+from replan.plans.recovery.replies import Bridge, Repair, parse_reply
+from replan.plans.state.records import Amounts
 from replan.runtime.faults import fault_point
 
 _EXCERPT_BYTES = 64 << 10

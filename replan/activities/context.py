@@ -11,11 +11,11 @@ from replan.activities.store import Store
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
+from replan.common.files import Tree
 from replan.models.gateway import Gateway
-from replan.plans.assignments import Assignment
-from replan.plans.files import Tree
-from replan.plans.records import Author, Failure, Json
-from replan.plans.run import Run
+from replan.plans.execution.assignments import Assignment
+from replan.plans.state.records import Author, Failure, Json
+from replan.plans.state.run import Run
 from replan.search.strategy import Strategy
 
 T = TypeVar("T")

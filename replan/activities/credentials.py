@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from replan.activities.context import Step
+from replan.common.files import Tree
 from replan.models.file_text import text_of
 from replan.models.gateway import Request
-from replan.plans.files import Tree
 from replan.runtime.masking import Mask
 from replan.runtime.secret_parts import WORD, is_credential, url_passwords
 

@@ -8,9 +8,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from replan.activities.store import Store
 from replan.activities.witness import describe, head_of
-from replan.plans import steering
-from replan.plans.records import ENDED
-from replan.plans.run import Run
+from replan.plans.operator import controls
+from replan.plans.state.records import ENDED
+from replan.plans.state.run import Run
 from replan.runtime import messages
 from replan.runtime.faults import fault_point
 from replan.runtime.messages import Head
@@ -24,7 +24,7 @@ _WORKFLOW_TASK = timedelta(seconds=4)  # how long a run stands still if a worker
 def abandon(run: Run) -> None:
     """Someone stopped the run's workflow in Temporal itself."""
     if run.header.status not in ENDED and not run.header.ending:
-        steering.cancel(run, "Its workflow was stopped in Temporal.", by="temporal")
+        controls.cancel(run, "Its workflow was stopped in Temporal.", by="temporal")
 
 
 class Delivery:

@@ -12,16 +12,17 @@ from replan.activities.context import Outcome, Step
 from replan.activities.search import searching
 from replan.checks.checker import by_machine
 from replan.checks.scene import Finding, Scene
-from replan.plans import attempts, interruptions, recovery
-from replan.plans.checks import Check
-from replan.plans.claims import check as check_claim
-from replan.plans.conflicts import writes_of
+from replan.common.files import Tree
+from replan.common.text import trim
+from replan.plans.core.claims import check as check_claim
+from replan.plans.core.conflicts import writes_of
 from replan.plans.errors import NotSent
-from replan.plans.files import Tree
-from replan.plans.nodes import Node
-from replan.plans.records import Delta, Failure, Verdict
-from replan.plans.task import ACCEPT
-from replan.plans.text import trim
+from replan.plans.execution import attempts, interruptions
+from replan.plans.recovery import tiers
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import ACCEPT
+from replan.plans.state.records import Delta, Failure, Verdict
 from replan.runtime.faults import fault_point
 
 _ACTION_EXCERPT = 440
@@ -173,7 +174,7 @@ async def diagnose(step: Step) -> Outcome:
     broken = await _broken_invariant(step, view, [])
     strong = [check for check in work.node.ensures if check.strong]
     false = not broken and await _checked(step, strong, view, []) is not None
-    return lambda run: recovery.diagnosed(run, work.claim, broken, false)
+    return lambda run: tiers.diagnosed(run, work.claim, broken, false)
 
 
 async def _check_again(step: Step, result: Delta) -> Outcome:

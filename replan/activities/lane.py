@@ -13,15 +13,15 @@ from structlog.contextvars import bound_contextvars
 from replan.activities import asking, executing
 from replan.activities.context import Bench, Outcome, Step
 from replan.activities.search import searching
+from replan.common.text import storable, trim
 from replan.models.gateway import Unbilled
-from replan.plans import interruptions, lanes
-from replan.plans.assignments import Assignment
-from replan.plans.claims import Claim, Stale, holds
+from replan.plans.core.claims import Claim, Stale, holds
 from replan.plans.errors import Fault
-from replan.plans.lanes import Holder
-from replan.plans.records import Json
-from replan.plans.run import Run
-from replan.plans.text import storable, trim
+from replan.plans.execution import interruptions, lanes
+from replan.plans.execution.assignments import Assignment
+from replan.plans.execution.lanes import Holder
+from replan.plans.state.records import Json
+from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.identity import has_died
 from replan.runtime.masking import Mask

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import structlog
 
 from replan.activities.store import Store
-from replan.plans.records import Setup, Status
-from replan.plans.run import Run, link
-from replan.plans.task import ACCEPT
+from replan.plans.spec.task import ACCEPT
+from replan.plans.state.records import Setup, Status
+from replan.plans.state.run import Run, link
 from replan.runtime import signing
 from replan.runtime.messages import Head
 from replan.storage import heads, queries

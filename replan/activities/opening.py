@@ -12,7 +12,7 @@ from replan.activities.admission import admit
 from replan.activities.lane import Elsewhere
 from replan.activities.store import Store
 from replan.plans import loading
-from replan.plans.values import bind_params
+from replan.plans.spec.values import bind_params
 from replan.storage import outbox
 
 

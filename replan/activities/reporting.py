@@ -7,11 +7,12 @@ from temporalio import activity
 
 from replan.activities.notary import Notary, Sighting, sight
 from replan.activities.store import Store
-from replan.plans import lanes, restores
-from replan.plans.records import ENDED, Json
-from replan.plans.run import Run
-from replan.plans.summary import summarize
-from replan.plans.text import canonical
+from replan.common.text import canonical
+from replan.plans.core import restores
+from replan.plans.execution import lanes
+from replan.plans.state.records import ENDED, Json
+from replan.plans.state.run import Run
+from replan.reports.summary import summarize
 from replan.runtime import telemetry
 from replan.runtime.messages import NODES, Head, Progress
 

@@ -1,13 +1,13 @@
 """Telling a retry of a submission from another submission under the same id."""
 
 from replan.activities.store import Store
+from replan.common.files import Tree
+from replan.common.text import some
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
-from replan.plans.records import Json, Setup
-from replan.plans.run import Run
-from replan.plans.submission import task_digest
-from replan.plans.task import ACCEPT
-from replan.plans.text import some
+from replan.plans.execution.submission import task_digest
+from replan.plans.spec.task import ACCEPT
+from replan.plans.state.records import Json, Setup
+from replan.plans.state.run import Run
 from replan.storage.reading import NoSuchRun
 
 _NAMED_PATHS = 5

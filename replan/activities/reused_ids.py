@@ -7,7 +7,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 
 from replan.activities.store import Store
 from replan.activities.witness import describe, head_of
-from replan.plans.run import Run
+from replan.plans.state.run import Run
 from replan.runtime import messages
 from replan.storage import identity, retention
 

@@ -9,13 +9,13 @@ from collections import Counter
 
 from replan.activities.context import Step
 from replan.activities.credentials import workspace_mask
+from replan.common.files import WORKSPACE, Tree
 from replan.models.file_text import FileText, text_of
 from replan.models.prompts import MAX_EXCERPTS
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.nodes import Action
-from replan.plans.replies import Bridge, Repair
+from replan.plans.recovery.replies import Bridge, Repair
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Action
 from replan.runtime.masking import MASKED, Mask
 
 _MOST_BYTES = 4 << 20

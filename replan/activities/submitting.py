@@ -13,15 +13,16 @@ import msgspec
 from replan.activities import resubmission
 from replan.activities.search import strategies
 from replan.activities.store import Store
-from replan.plans import effects, submission
+from replan.common.files import Tree
+from replan.common.text import canonical, storable
+from replan.plans.core import effects
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
-from replan.plans.records import Json, Setup
-from replan.plans.run import Run
-from replan.plans.task import MAX_TASK_BYTES, Git, Task
-from replan.plans.text import canonical, storable
-from replan.plans.validation import TOO_LARGE
-from replan.plans.values import default_of, is_relative
+from replan.plans.execution import submission
+from replan.plans.spec.task import MAX_TASK_BYTES, Git, Task
+from replan.plans.spec.validation import TOO_LARGE
+from replan.plans.spec.values import default_of, is_relative
+from replan.plans.state.records import Json, Setup
+from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.identity import user_name
 from replan.sandbox import folders

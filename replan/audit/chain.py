@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from replan.audit.story import MALFORMED, Impossible, Story
-from replan.plans.records import ENDED, Json, Signed
-from replan.plans.run import link
+from replan.plans.state.records import ENDED, Json, Signed
+from replan.plans.state.run import link
 from replan.runtime import signing
 from replan.runtime.signing import Keys
 

@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 
 from replan.audit.chain import Part
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.sandbox.listings import references
 from replan.storage import evidence
 from replan.storage.database import Database

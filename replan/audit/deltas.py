@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Mapping
 import msgspec
 
 from replan.audit.story import Story, readable
+from replan.common.files import WORKSPACE, Tree
+from replan.common.text import storable
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.records import Event, Json
-from replan.plans.run import Run
-from replan.plans.sealing import Redactor
-from replan.plans.text import storable
+from replan.plans.state.records import Event, Json
+from replan.plans.state.run import Run
+from replan.reports.redaction import Redactor
 from replan.sandbox.entries import Entry, alike
 from replan.sandbox.trees import Trees
 

@@ -11,9 +11,9 @@ from msgspec import Struct
 from replan.audit.chain import Chain, Part, marks_of, report, signatures
 from replan.audit.story import readable
 from replan.audit.verifying import await_signature
+from replan.common.text import canonical
 from replan.plans.errors import Refused
-from replan.plans.records import Json, Signed
-from replan.plans.text import canonical
+from replan.plans.state.records import Json, Signed
 from replan.runtime.signing import Keys
 from replan.storage import evidence, heads
 from replan.storage.database import Database

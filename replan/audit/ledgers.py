@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from replan.plans.ledgers import RUN, TABLES, digest_of
-from replan.plans.records import Json
+from replan.plans.state.attestation import RUN, TABLES, digest_of
+from replan.plans.state.records import Json
 
 _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 

@@ -12,14 +12,15 @@ from replan.audit.verifying import stored_parts
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Scene
-from replan.plans import assignments, attempts, cascade, effects, privacy
-from replan.plans.checks import Check
+from replan.common.text import digest
+from replan.plans.core import cascade, effects, privacy
 from replan.plans.errors import Fault
-from replan.plans.nodes import Node
-from replan.plans.records import Json, Verdict
-from replan.plans.run import Run
-from replan.plans.task import ACCEPT
-from replan.plans.text import digest
+from replan.plans.execution import assignments, attempts
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import ACCEPT
+from replan.plans.state.records import Json, Verdict
+from replan.plans.state.run import Run
 from replan.sandbox.sandbox import Sandbox
 from replan.stack.programs import Programs
 from replan.storage.reading import catch_up

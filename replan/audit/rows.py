@@ -7,9 +7,9 @@ import msgspec
 
 from replan.audit.chain import Chain, Part
 from replan.audit.story import MALFORMED, Story, as_jsonb, essence
-from replan.plans.ledgers import RUN
-from replan.plans.records import ENDED, Json
-from replan.plans.text import canonical
+from replan.common.text import canonical
+from replan.plans.state.attestation import RUN
+from replan.plans.state.records import ENDED, Json
 from replan.storage import evidence
 from replan.storage.database import Database
 from replan.storage.reading import Records

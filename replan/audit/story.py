@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any, NamedTuple, get_args
 
 from replan.audit.ledgers import Ledgers
+from replan.common.text import canonical
 from replan.plans.errors import ReplanError
-from replan.plans.records import ENDED, Json, Status
-from replan.plans.text import canonical
+from replan.plans.state.records import ENDED, Json, Status
 
 _STATUSES = {f"run.{status}": status for status in get_args(Status)}
 _SHAPING = ("run.", "plan.", "nodes.", "operator.", "escalation.", "node.verified", "node.skipped")

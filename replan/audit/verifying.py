@@ -10,7 +10,7 @@ from replan.audit import rows
 from replan.audit.chain import Chain, Part, marks_of, report, signatures
 from replan.audit.content import Content
 from replan.plans.errors import ReplanError
-from replan.plans.records import ENDED, Json
+from replan.plans.state.records import ENDED, Json
 from replan.runtime.messages import Head
 from replan.runtime.signing import Keys
 from replan.storage import evidence, heads

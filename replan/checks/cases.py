@@ -11,8 +11,8 @@ from msgspec import UNSET, Struct
 
 from replan.checks.channels import line_from
 from replan.checks.inside.plain import NotPlain, dumps, loads, same, shown, shown_call
+from replan.common.text import decoded, typed_json
 from replan.plans.errors import Refused
-from replan.plans.text import decoded, typed_json
 
 _SHOWN = 3
 

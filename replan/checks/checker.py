@@ -12,12 +12,12 @@ from replan.checks.hiding import Hider
 from replan.checks.judging import Judge
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
-from replan.plans.checks import Check
-from replan.plans.commands import Footprint
+from replan.common.files import WORKSPACE
+from replan.common.text import digest
 from replan.plans.errors import Fault
-from replan.plans.files import WORKSPACE
-from replan.plans.records import Level, Verdict
-from replan.plans.text import digest
+from replan.plans.policy.check_scripts import Footprint
+from replan.plans.spec.checks import Check
+from replan.plans.state.records import Level, Verdict
 from replan.runtime import telemetry
 from replan.sandbox.trees import Trees
 

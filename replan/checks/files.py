@@ -4,9 +4,9 @@ import asyncio
 import hashlib
 import json
 
-from replan.plans.checks import Check
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.schemas import mismatch
+from replan.common.files import WORKSPACE, Tree
+from replan.plans.spec.checks import Check
+from replan.plans.spec.schemas import mismatch
 from replan.sandbox.entries import Entry
 from replan.sandbox.trees import Trees
 

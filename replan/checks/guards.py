@@ -17,8 +17,8 @@ from typing import Literal
 
 import yaml
 
-from replan.plans import protected
-from replan.plans.fields import matcher
+from replan.plans.policy import protected
+from replan.plans.spec.fields import matcher
 
 MAX_BYTES = 8 << 20
 _FILE = "<candidate>"

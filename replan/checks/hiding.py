@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from replan.common.files import WORKSPACE, Tree
+from replan.common.text import storable
+from replan.plans.core.privacy import HiddenFiles
 from replan.plans.errors import Fault
-from replan.plans.fields import matcher
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.privacy import HiddenFiles
-from replan.plans.task import Task
-from replan.plans.text import storable
+from replan.plans.spec.fields import matcher
+from replan.plans.spec.task import Task
 from replan.sandbox.entries import Entry, is_folder
 from replan.sandbox.trees import Trees
 

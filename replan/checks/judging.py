@@ -11,10 +11,10 @@ from replan.checks.cases import Examination, read_cases
 from replan.checks.channels import conversation, python, started
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
-from replan.plans.checks import Check
+from replan.common.files import WORKSPACE, Tree
+from replan.common.text import digest
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.text import digest
+from replan.plans.spec.checks import Check
 from replan.sandbox.sandbox import Result
 from replan.sandbox.trees import Trees
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from replan.checks.scene import Finding, Scene
-from replan.plans.binding import arguments
+from replan.common.text import canonical, storable, trim
+from replan.plans.core.tool_binding import arguments
 from replan.plans.errors import Fault, NotSent
-from replan.plans.records import Json
-from replan.plans.text import canonical, storable, trim
+from replan.plans.state.records import Json
 from replan.runtime.masking import Mask
 from replan.sandbox.sandbox import Result, Sandbox
 from replan.storage.blobs import Blobs

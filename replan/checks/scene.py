@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from replan.plans.files import Tree
-from replan.plans.records import Json
-from replan.plans.values import variables
+from replan.common.files import Tree
+from replan.plans.spec.values import variables
+from replan.plans.state.records import Json
 
 
 class Scene(Struct, frozen=True):

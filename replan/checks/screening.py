@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from replan.checks import guards
 from replan.checks.hiding import fits
-from replan.plans import protected
-from replan.plans.files import WORKSPACE, Change, Tree
-from replan.plans.text import printable
+from replan.common.files import WORKSPACE, Change, Tree
+from replan.common.text import printable
+from replan.plans.policy import protected
 from replan.sandbox.trees import Trees
 
 _NOT_ITS_OWN = (*protected.INSTALLED, *protected.BUILT)

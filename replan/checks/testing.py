@@ -21,8 +21,8 @@ from replan.checks.guards import parsed
 from replan.checks.inside.isolating import WORKER_SITES
 from replan.checks.running import Runner
 from replan.checks.scene import Finding, Scene
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.text import canonical, digest
+from replan.common.files import WORKSPACE, Tree
+from replan.common.text import canonical, digest
 from replan.sandbox.sandbox import Result
 from replan.sandbox.trees import Trees
 

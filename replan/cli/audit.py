@@ -11,7 +11,7 @@ from replan.cli import words
 from replan.cli.connection import connected
 from replan.cli.options import AsJson, RunId
 from replan.cli.output import Line, report, write, write_json
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.settings import load_settings
 
 audit = App(name="audit")

@@ -15,7 +15,7 @@ from replan.cli.output import Line, report, say
 from replan.client.tasks import read_task
 from replan.models import weights
 from replan.plans.errors import Refused
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from replan.cli import words
 from replan.cli.output import Line
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 
 _OUTPUT_LINES = 15
 _DECISIONS = {

@@ -19,7 +19,7 @@ from replan.evaluation.figures import Report
 from replan.evaluation.page import save
 from replan.evaluation.terms import Terms, read_budget, read_strategies
 from replan.plans.errors import Refused
-from replan.plans.fields import seconds_in
+from replan.plans.spec.fields import seconds_in
 from replan.runtime.settings import load_settings
 
 _COUNT, _POSITIVE = validators.Number(gte=0), validators.Number(gte=1)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from replan.cli import words
 from replan.cli.output import Line
-from replan.plans.records import Json
-from replan.plans.wording import happening
+from replan.plans.state.records import Json
+from replan.reports.wording import happening
 
 ROUTINE = ("node.started", "node.verified", "model.asked", "node.waiting", "plan.expanded")
 """The kinds that the live plan already shows."""

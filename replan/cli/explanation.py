@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from replan.cli import words
 from replan.cli.output import Line
-from replan.plans.explaining import Explanation
+from replan.reports.explanations import Explanation
 
 _REACHES = {
     "repair": ("repair", "green"),

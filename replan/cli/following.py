@@ -9,7 +9,7 @@ from replan.cli import events, summary, words
 from replan.cli.output import Line, say, write, write_json
 from replan.client.client import Client
 from replan.client.looking import Update
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.settings import load_settings
 from replan.stack.stack import Stack
 

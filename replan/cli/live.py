@@ -10,7 +10,7 @@ from rich.live import Live
 from replan.cli import events, plan, words
 from replan.cli.output import Line, console, styled, write
 from replan.client.looking import Update
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 
 _BAR = 24
 _MOST_ROWS, _MOST_REPORTS = 40, 3

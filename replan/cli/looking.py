@@ -9,8 +9,8 @@ from replan.cli.connection import connected
 from replan.cli.options import AsJson, NodeId, RunId
 from replan.cli.output import Line, report, say, write, write_bytes, write_json
 from replan.plans.errors import Refused
-from replan.plans.mermaid import flowchart
-from replan.plans.records import Status
+from replan.plans.state.records import Status
+from replan.reports.mermaid import flowchart
 
 
 async def ls(

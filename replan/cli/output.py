@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from replan.plans.text import printable
+from replan.common.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

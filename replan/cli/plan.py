@@ -5,8 +5,8 @@ from collections import Counter
 
 from replan.cli import words
 from replan.cli.output import Line
-from replan.plans.records import Json
-from replan.plans.wording import MARKS, remark_on
+from replan.plans.state.records import Json
+from replan.reports.wording import MARKS, remark_on
 
 _URGENCY = {state: place for place, state in enumerate(MARKS)}
 _WIDEST_ID = 32

@@ -10,7 +10,7 @@ from replan.cli.connection import connected
 from replan.cli.options import AsJson
 from replan.cli.output import report
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted, seconds_in
+from replan.plans.spec.fields import quoted, seconds_in
 
 
 def _seconds(age: str) -> float:

@@ -9,7 +9,7 @@ from replan.cli.connection import connected
 from replan.cli.options import AsJson, Detach, Params, TaskFile, params_of
 from replan.cli.output import report
 from replan.client.submitting import check_submission
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 
 schedule = App(name="schedule")
 Name = Annotated[str, Parameter(help="The schedule's name.")]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from replan.cli import words
 from replan.cli.output import Line
-from replan.plans.records import Json
-from replan.plans.wording import cost_of, family_order, fate
+from replan.plans.state.records import Json
+from replan.reports.wording import cost_of, family_order, fate
 
 _STYLES = {"certified": "green", "cancelled": "dim", "partial": "dim"}
 

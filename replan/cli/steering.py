@@ -9,7 +9,7 @@ from replan.cli.connection import connected
 from replan.cli.options import AsJson, NodeId, RunId, Why
 from replan.cli.output import report
 from replan.client.client import Client
-from replan.plans.records import ENDED
+from replan.plans.state.records import ENDED
 
 _DECISIONS = "retry, approve, reject, action JSON, hint TEXT, grant NAME=AMOUNT, skip, done, not-done, undo or cancel."
 

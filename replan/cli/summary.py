@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from replan.cli import escalations, plan, searching, words
 from replan.cli.output import Line
-from replan.plans.records import ENDED, Json
+from replan.plans.state.records import ENDED, Json
 
 _ROWS = 40
 

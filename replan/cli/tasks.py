@@ -12,8 +12,8 @@ from replan.cli.output import report, write, write_json
 from replan.client.tasks import read_task
 from replan.plans.errors import Refused
 from replan.plans.loading import json_schema
-from replan.plans.task import Task
-from replan.plans.values import bind_params
+from replan.plans.spec.task import Task
+from replan.plans.spec.values import bind_params
 from replan.sandbox import folders
 
 
@@ -45,9 +45,10 @@ def check(
         if param:
             bind_params(valid, params_of(param), text=True)
         if explain:
-            from replan.plans import explaining, submission
+            from replan.plans.execution import submission
+            from replan.reports import explanations
 
-            explained = explaining.explain(valid)
+            explained = explanations.explain(valid)
             permissions = submission.unstarted_run(valid).permissions
             protected = {"scripts": permissions.scripts(), "possible_scripts": permissions.possible_scripts()}
     except Refused as refusal:

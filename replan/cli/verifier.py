@@ -19,7 +19,7 @@ from replan.cli.options import AsJson
 from replan.cli.output import report, say
 from replan.client.client import Client
 from replan.plans.errors import Refused
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.settings import load_settings
 from replan.stack.stack import Stack
 from replan.verifiers.examples import Example, auc, auc_within_tasks, by_task, read_examples, split

@@ -5,14 +5,14 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from replan.cli.output import Line, Part, columns
-from replan.plans.text import count as count
-from replan.plans.text import flat as flat
-from replan.plans.text import some as some
-from replan.plans.wording import action as action
-from replan.plans.wording import as_json as as_json
-from replan.plans.wording import duration as duration
-from replan.plans.wording import moment as moment
-from replan.plans.wording import spend as spend
+from replan.common.text import count as count
+from replan.common.text import flat as flat
+from replan.common.text import some as some
+from replan.reports.wording import action as action
+from replan.reports.wording import as_json as as_json
+from replan.reports.wording import duration as duration
+from replan.reports.wording import moment as moment
+from replan.reports.wording import spend as spend
 
 _STYLES = {
     **dict.fromkeys(("verified", "accepted"), "green"),

@@ -11,8 +11,8 @@ from pathlib import Path
 from replan.audit import deltas
 from replan.client.results import Results
 from replan.plans.errors import Refused
-from replan.plans.records import Json
-from replan.plans.sealing import Redactor
+from replan.plans.state.records import Json
+from replan.reports.redaction import Redactor
 from replan.storage import heads, queries
 
 

@@ -7,9 +7,9 @@ import structlog
 from msgspec import to_builtins
 
 from replan.activities.store import Store
-from replan.plans.records import Json
-from replan.plans.run import Run
-from replan.plans.text import storable, trim
+from replan.common.text import storable, trim
+from replan.plans.state.records import Json
+from replan.plans.state.run import Run
 from replan.runtime.identity import user_name
 from replan.storage import queries
 from replan.storage.journal import Rule

@@ -16,7 +16,7 @@ from replan.client.submitting import Submitting
 from replan.client.tasks import TaskSource
 from replan.client.tokens import Tokens
 from replan.plans.errors import Refused
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.stack import programs
 from replan.stack.stack import Stack

@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from replan.client.base import Base
-from replan.plans import decisions, details, previews, steering
-from replan.plans.answers import action_of, argument_of
+from replan.common.files import Tree
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
-from replan.plans.outcome import verified_part
-from replan.plans.records import Json
-from replan.plans.run import Run
+from replan.plans.operator import controls, decisions
+from replan.plans.operator.answers import action_of, argument_of
+from replan.plans.state.records import Json
+from replan.plans.state.run import Run
+from replan.reports import details, previews
+from replan.reports.result_trees import verified_part
 from replan.storage import queries
 
 _MOST_FILES, _LARGEST_FILE = 100, 1_000_000
@@ -95,5 +96,5 @@ class Inspecting(Base):
         """What `revoke` would do. Nothing is changed."""
         new = None if action is None else action_of(action)
         return await self._read(
-            run, lambda state: previews.preview(state, lambda copy: steering.revoke(copy, node, new))
+            run, lambda state: previews.preview(state, lambda copy: controls.revoke(copy, node, new))
         )

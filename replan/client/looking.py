@@ -10,12 +10,12 @@ import msgspec
 
 from replan.client.base import Base
 from replan.plans.errors import Refused
-from replan.plans.fields import suggestion
-from replan.plans.records import AT_REST, Json, Status
-from replan.plans.run import Run
-from replan.plans.sealing import Redactor, may_quote_a_question, redact_candidate, redact_proof
-from replan.plans.search_summary import every_candidate
-from replan.plans.summary import escalation_summary, summarize
+from replan.plans.spec.fields import suggestion
+from replan.plans.state.records import AT_REST, Json, Status
+from replan.plans.state.run import Run
+from replan.reports.redaction import Redactor, may_quote_a_question, redact_candidate, redact_proof
+from replan.reports.search_summary import every_candidate
+from replan.reports.summary import escalation_summary, summarize
 from replan.storage import queries, workers
 
 _BLOBS = ("text", "prompt", "log")

@@ -11,13 +11,13 @@ from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.submitting import new_id
 from replan.client.tasks import TaskSource, read_task
-from replan.plans import forks
 from replan.plans.errors import Refused
-from replan.plans.recipes import Recipe, recipe_of
-from replan.plans.records import Setup
-from replan.plans.run import Run
-from replan.plans.submission import task_digest
-from replan.plans.values import bind_params
+from replan.plans.execution.submission import task_digest
+from replan.plans.operator import forks
+from replan.plans.spec.values import bind_params
+from replan.plans.state.records import Setup
+from replan.plans.state.run import Run
+from replan.reports.recipes import Recipe, recipe_of
 from replan.runtime import telemetry
 from replan.storage import queries, retention
 
@@ -93,7 +93,7 @@ class Replaying(Base):
 
     async def recipe(self, run: str) -> str:
         """An accepted run's mended plan, as a YAML task file that replays with no model."""
-        from replan.plans.printing import as_yaml
+        from replan.reports.recipe_yaml import as_yaml
 
         recipe, _ = await self._read(run, _accepted_recipe)
         return await asyncio.to_thread(as_yaml, recipe)
@@ -101,7 +101,7 @@ class Replaying(Base):
     async def verify_recipe(self, run: str) -> str:
         """Start a run's recipe on the workspace that the run was given, reusing nothing, and give the new id."""
         from replan.plans.loading import load
-        from replan.plans.printing import as_yaml
+        from replan.reports.recipe_yaml import as_yaml
 
         recipe, setup = await self._read(await self._held(run), _accepted_recipe)
         if recipe.effects:

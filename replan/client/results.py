@@ -5,11 +5,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from replan.client.base import Base
+from replan.common.files import Tree
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
-from replan.plans.outcome import verified_part
-from replan.plans.records import Setup, Status
-from replan.plans.run import Run
+from replan.plans.state.records import Setup, Status
+from replan.plans.state.run import Run
+from replan.reports.result_trees import verified_part
 
 
 class _Result(Struct, frozen=True):

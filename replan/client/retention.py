@@ -2,8 +2,8 @@
 
 from replan.client.scheduling import Scheduling
 from replan.plans.errors import Refused
-from replan.plans.fields import MAX_DURATION
-from replan.plans.records import Json
+from replan.plans.spec.fields import MAX_DURATION
+from replan.plans.state.records import Json
 from replan.sandbox.listings import references
 from replan.storage import retention
 

@@ -15,12 +15,12 @@ from replan.activities import submitting
 from replan.client.base import Base
 from replan.client.submitting import read_with_params
 from replan.client.tasks import TaskSource
+from replan.common.text import printable, trim
 from replan.plans.errors import Refused, ReplanError
-from replan.plans.fields import quoted, seconds_in, suggestion
-from replan.plans.records import Json
-from replan.plans.task import Git, Task
-from replan.plans.text import printable, trim
-from replan.plans.values import lasting
+from replan.plans.spec.fields import quoted, seconds_in, suggestion
+from replan.plans.spec.task import Git, Task
+from replan.plans.spec.values import lasting
+from replan.plans.state.records import Json
 from replan.runtime import messages
 from replan.stack.stack import Stack
 from replan.storage import pins

@@ -3,11 +3,12 @@
 from typing import Any
 
 from replan.client.base import Base
-from replan.plans import decisions, steering, waits
-from replan.plans.answers import action_of, argument_of, payload_of
+from replan.common.text import canonical, storable
 from replan.plans.errors import Refused
-from replan.plans.run import Run
-from replan.plans.text import canonical, storable
+from replan.plans.execution import waits
+from replan.plans.operator import controls, decisions
+from replan.plans.operator.answers import action_of, argument_of, payload_of
+from replan.plans.state.run import Run
 from replan.storage import queries
 
 
@@ -28,22 +29,22 @@ class Steering(Base):
 
     async def pause(self, run: str, *, by: str | None = None, why: str | None = None) -> None:
         """Nodes that are executing finish, and no other starts."""
-        await self._steer(await self.find(run), lambda state: steering.pause(state, True, **self._who(by, why)))
+        await self._steer(await self.find(run), lambda state: controls.pause(state, True, **self._who(by, why)))
 
     async def resume(self, run: str, *, by: str | None = None, why: str | None = None) -> None:
         """Let a paused run go on."""
-        await self._steer(await self.find(run), lambda state: steering.pause(state, False, **self._who(by, why)))
+        await self._steer(await self.find(run), lambda state: controls.pause(state, False, **self._who(by, why)))
 
     async def cancel(self, run: str, *, by: str | None = None, why: str | None = None) -> None:
         """Stop a run for good, and close its escalations."""
-        await self._steer(await self.find(run), lambda state: steering.cancel(state, **self._who(by, why)))
+        await self._steer(await self.find(run), lambda state: controls.cancel(state, **self._who(by, why)))
 
     async def revoke(
         self, run: str, node: str, *, action: Any = None, by: str | None = None, why: str | None = None
     ) -> None:
         """Take back a verified node and all below it. It runs again, with another `action` if one is given."""
         new, who = None if action is None else self._without_secret(action_of(action)), self._who(by, why)
-        await self._steer(await self.find(run), lambda state: steering.revoke(state, node, new, **who))
+        await self._steer(await self.find(run), lambda state: controls.revoke(state, node, new, **who))
 
     async def send(
         self, run: str, event: str, payload: Any = None, *, by: str | None = None, why: str | None = None
@@ -52,7 +53,7 @@ class Steering(Base):
         value, who = self._without_secret(payload_of(payload)), self._who(by, why)
 
         def deliver(state: Run) -> None:
-            steering.require_live(state)
+            controls.require_live(state)
             waits.send(state, storable(event), value, **who)
 
         await self._steer(await self.find(run), deliver)

@@ -10,9 +10,9 @@ from typing import Any
 from replan.activities import resubmission, submitting
 from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
-from replan.plans.records import Json
-from replan.plans.task import Git, Task
-from replan.plans.values import bind_params, lasting
+from replan.plans.spec.task import Git, Task
+from replan.plans.spec.values import bind_params, lasting
+from replan.plans.state.records import Json
 from replan.runtime import telemetry
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from replan.plans.errors import Refused
 from replan.plans.loading import validate
-from replan.plans.task import MAX_TASK_BYTES, Task
+from replan.plans.spec.task import MAX_TASK_BYTES, Task
 
 
 class ValidTask(NamedTuple):

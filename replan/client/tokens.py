@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from replan.client.base import Base
 from replan.plans.errors import Refused
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.runtime.identity import user_name
 from replan.storage import tokens
 from replan.storage.database import Database

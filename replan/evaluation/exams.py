@@ -12,11 +12,11 @@ from msgspec import Struct
 from replan.client.tasks import read_task
 from replan.evaluation.suites import Problem, problems
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
 from replan.plans.loading import parse
-from replan.plans.nodes import Node
-from replan.plans.records import Json
-from replan.plans.task import Task
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Task
+from replan.plans.state.records import Json
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from replan.evaluation.terms import Terms
 from replan.evaluation.trials import Trial
 from replan.plans.errors import ReplanError
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.search.statistics import cost_per_success, pareto_front, percentile, wilson
 
 

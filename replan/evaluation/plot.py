@@ -5,9 +5,9 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
+from replan.common.text import printable
 from replan.evaluation.figures import Figures, Report
 from replan.evaluation.table import at_least, heading
-from replan.plans.text import printable
 
 _WIDTH, _HEIGHT = 760, 470
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 730, 50, 385

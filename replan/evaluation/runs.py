@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from replan.client.client import Client
 from replan.client.tasks import ValidTask
+from replan.common.text import digest
+from replan.plans.core.model_calls import NO_MODEL
 from replan.plans.errors import Fault, ReplanError
-from replan.plans.records import ENDED, Json
-from replan.plans.search_calls import NO_MODEL
-from replan.plans.text import digest
+from replan.plans.state.records import ENDED, Json
 from replan.storage.reading import NoSuchRun
 
 PATIENCE = 5

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from replan.plans.checks import Check
 from replan.plans.errors import Refused
 from replan.plans.loading import parse
-from replan.plans.task import Task
+from replan.plans.spec.checks import Check
+from replan.plans.spec.task import Task
 
 SOLUTION, VISIBLE, HELD_OUT = "solution.py", "visible_judge.py", "held_out_judge.py"
 

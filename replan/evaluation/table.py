@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from replan.common.text import count
 from replan.evaluation.figures import Figures, Rate, Report
-from replan.plans.text import count
 
 NONE = "n/a"
 

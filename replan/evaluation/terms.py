@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from replan.activities.search import strategies
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted, suggestion
 from replan.plans.loading import parse
-from replan.plans.nodes import Search
-from replan.plans.records import Json
-from replan.plans.task import Task
+from replan.plans.spec.fields import quoted, suggestion
+from replan.plans.spec.nodes import Search
+from replan.plans.spec.task import Task
+from replan.plans.state.records import Json
 
 _NO_MENDING = {"repairs": 0, "replans": 0, "probes": 0}
 _CEILINGS = ("tokens", "usd", "time", "verifier_tokens", "sandbox_runs", "sealed_runs")

@@ -15,7 +15,7 @@ from replan.evaluation.exams import HELD_OUT, Exam
 from replan.evaluation.runs import Ended, Runs
 from replan.evaluation.terms import Terms, under, unmended
 from replan.plans.loading import parse
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 
 _DISTURBANCES = ("node.fault", "node.stopped", "worker.lost", "run.paused")
 _EVERY_FILE = ["*", "!.git/", "!.git/**"]  # a result is judged with what its .gitignore lists

@@ -5,8 +5,8 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from replan.plans.brief import Brief
-from replan.plans.files import WORKSPACE
+from replan.common.files import WORKSPACE
+from replan.plans.recovery.brief import Brief
 from replan.sandbox.entries import MOUNT
 
 MAX_NAMED = 4

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from replan.models.fences import blocks_in, fence_for
 from replan.plans.errors import Refused
-from replan.plans.replies import MAX_THOUGHTS, THOUGHT_END, THOUGHT_START
+from replan.plans.recovery.replies import MAX_THOUGHTS, THOUGHT_END, THOUGHT_START
 
 _FENCE = "```"
 _TAG = re.compile(f"(?P<fence>^{_FENCE})|(?P<start>{THOUGHT_START.pattern})|{THOUGHT_END.pattern}", re.MULTILINE)

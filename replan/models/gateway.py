@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from replan.common.text import printable, storable, trim
 from replan.models.calls import Progress, Reply, Request, Unbilled, Usage, is_unbilled
 from replan.models.local import LocalModel
 from replan.models.prices import Prices
 from replan.models.schemas import strict_form
 from replan.plans.errors import Fault
-from replan.plans.text import printable, storable, trim
 from replan.runtime import telemetry
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings

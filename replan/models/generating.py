@@ -8,13 +8,13 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
+from replan.common.text import printable, trim
 from replan.models.calls import Reply, Request
 from replan.models.fences import fence_for, fenced
 from replan.models.file_replies import file_text_in
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.replies import THOUGHT_END, THOUGHT_START
-from replan.plans.text import printable, trim
+from replan.plans.recovery.replies import THOUGHT_END, THOUGHT_START
+from replan.plans.spec.fields import quoted
 from replan.search.candidates import Ask
 
 MAX_FILE = 64_000

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+from replan.common.text import printable, trim
 from replan.models.calls import Request
 from replan.models.excerpts import MAX_NAMED, excerpt, listing
 from replan.models.fences import fenced
 from replan.models.schemas import MAX_OFFERED, on_offer, owed, reply_schema
-from replan.plans.brief import Brief
-from replan.plans.checks import Check
-from replan.plans.nodes import Node
-from replan.plans.task import ACCEPT
-from replan.plans.text import printable, trim
+from replan.plans.recovery.brief import Brief
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import ACCEPT
 
 RETRY_TEMPERATURE = 0.7
 """After a refusal. A small model that always takes its likeliest word says the same thing again."""

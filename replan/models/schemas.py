@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from replan.plans.brief import Brief
-from replan.plans.keys import Schema
-from replan.plans.replies import MAX_BRIDGE_NODES
+from replan.plans.recovery.brief import Brief
+from replan.plans.recovery.replies import MAX_BRIDGE_NODES
+from replan.plans.spec.base import Schema
 
 MAX_OFFERED = 20
 """The most ids, outputs or tools that a schema or a prompt names in one list."""

@@ -5,16 +5,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from replan.plans.collector import uncollected
-from replan.plans.documents import Unreadable, read
+from replan.common.gc_pause import uncollected
+from replan.common.text import printable
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.nodes import Node
-from replan.plans.problems import Location, Problem, from_pydantic, refuse
-from replan.plans.task import MAX_NODES, MAX_TASK_BYTES, Task
-from replan.plans.text import printable
-from replan.plans.validation import TOO_LARGE, TOO_MANY_NODES, listed_items, problems
-from replan.plans.yaml_values import task_value
+from replan.plans.spec.documents import Unreadable, read
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.problems import Location, Problem, from_pydantic, refuse
+from replan.plans.spec.task import MAX_NODES, MAX_TASK_BYTES, Task
+from replan.plans.spec.validation import TOO_LARGE, TOO_MANY_NODES, listed_items, problems
+from replan.plans.spec.yaml_values import task_value
 
 
 @uncollected()
@@ -80,10 +80,11 @@ def _unjudged(task: Task) -> Iterator[Problem]:
     places = {node.id: index for index, node in enumerate(task.nodes) if node.generate}
     if not places:
         return
-    from replan.plans import judging, submission  # which most tasks need not wait for
+    from replan.plans.core import judgement
+    from replan.plans.execution import submission  # which most tasks need not wait for
 
     nodes = [_with_one_item(node) for node in task.nodes]
-    for id in judging.unjudged(submission.unstarted_run(task.model_copy(update={"nodes": nodes})), places):
+    for id in judgement.unjudged(submission.unstarted_run(task.model_copy(update={"nodes": nodes})), places):
         yield Problem(
             ("nodes", places[id], "generate"),
             f"node {quoted(id)} has a model write a file, but no strong check at or below it is sure to judge that. "

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
-from replan.plans.text import printable
+from replan.common.text import printable
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 

@@ -21,9 +21,9 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from replan.plans import budgets
-from replan.plans.records import ENDED, Json
-from replan.plans.run import Run
+from replan.plans.core import budgets
+from replan.plans.state.records import ENDED, Json
+from replan.plans.state.run import Run
 from replan.runtime.telemetry import Attributes, parent_of
 
 log = structlog.get_logger()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote, unquote_plus
 
-from replan.plans.text import storable
+from replan.common.text import storable
 from replan.runtime.settings import SHORTEST_SECRET
 
 URL_PASSWORD = re.compile(r"://[^/:]*:([^/]*)@|[?&]password=([^&]*)")

@@ -19,8 +19,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
+from replan.common.text import decoded
 from replan.plans.errors import Refused
-from replan.plans.text import decoded
 
 PREFIX = "REPLAN_"
 SECRET_PREFIX = "REPLAN_SECRET_"

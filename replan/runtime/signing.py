@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from replan.plans.errors import Refused
-from replan.plans.records import Json, Signed
+from replan.plans.state.records import Json, Signed
 from replan.runtime.settings import Settings
 
 Keys = Mapping[str, Ed25519PublicKey]

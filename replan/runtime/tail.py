@@ -2,7 +2,7 @@
 
 import codecs
 
-from replan.plans.text import storable
+from replan.common.text import storable
 from replan.runtime.masking import Mask
 
 TAIL_BYTES = 8000

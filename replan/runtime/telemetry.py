@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from replan.plans.records import Setup
+from replan.plans.state.records import Setup
 from replan.runtime.settings import Settings
 
 if TYPE_CHECKING:

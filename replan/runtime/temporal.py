@@ -22,8 +22,8 @@ from temporalio.converter import (
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import HttpConnectProxyConfig, TLSConfig
 
+from replan.common.text import canonical
 from replan.plans.errors import Refused, ReplanError
-from replan.plans.text import canonical
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings, tunnel_name
 

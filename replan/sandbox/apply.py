@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from replan.common.files import WORKSPACE, Tree
 from replan.plans.errors import Refused, ReplanError
-from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox import renames
 from replan.sandbox.delivery import changes, write_out
 from replan.sandbox.entries import is_folder

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from replan.common.files import HOME, Tree
 from replan.plans.errors import Refused
-from replan.plans.files import HOME, Tree
 from replan.sandbox.content import holds
 from replan.sandbox.entries import TOPS, Entry, split
 from replan.sandbox.limits import Limits, amount

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from replan.plans.files import Tree
+from replan.common.files import Tree
 from replan.sandbox.entries import Entry, is_folder
 from replan.sandbox.scratch import in_thread, remove
 from replan.sandbox.trees import Trees

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.text import some
+from replan.common.files import WORKSPACE, Tree
+from replan.common.text import some
 from replan.sandbox.entries import Entry, alike, is_folder
 from replan.sandbox.ignores import GIT
 from replan.sandbox.snapshot import STAGING

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from replan.common.files import FOLDER, HOME, PREFIX, WORKSPACE
 from replan.plans.errors import Refused
-from replan.plans.files import FOLDER, HOME, PREFIX, WORKSPACE
 
 Kind = Literal["file", "link", "folder"]
 

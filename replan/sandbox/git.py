@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from replan.common.files import Tree
+from replan.common.text import is_storable, printable, trim
 from replan.plans.errors import Refused, ReplanError
-from replan.plans.files import Tree
-from replan.plans.text import is_storable, printable, trim
 from replan.sandbox.delivery import git_changes, name_some, write_out
 from replan.sandbox.entries import Entry
 from replan.sandbox.folders import inside

@@ -9,8 +9,8 @@ import sysconfig
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from replan.common.files import HOME, PREFIX
 from replan.plans.errors import Fault
-from replan.plans.files import HOME, PREFIX
 from replan.sandbox import mirrors
 from replan.sandbox.entries import MOUNT
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from replan.common.files import WORKSPACE
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE
 from replan.sandbox import seccomp
 from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import INPUT, OUTPUT, RUN, SYSTEM_PATH, USER, Host

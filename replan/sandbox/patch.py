@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import Match, SequenceMatcher
 
-from replan.plans.files import Tree
+from replan.common.files import Tree
 from replan.sandbox.content import BATCH_BYTES
 from replan.sandbox.delivery import git_changes, git_mode
 from replan.sandbox.entries import Entry

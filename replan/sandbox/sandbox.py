@@ -11,8 +11,8 @@ from pathlib import Path
 import structlog
 from msgspec import Struct
 
+from replan.common.files import Tree
 from replan.plans.errors import Fault, Refused
-from replan.plans.files import Tree
 from replan.sandbox.capture import Marks, captured, survey
 from replan.sandbox.checkout import Checkout
 from replan.sandbox.content import is_full_disk

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from replan.common.files import WORKSPACE, Tree
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE, Tree
 from replan.sandbox.content import holds
 from replan.sandbox.entries import Entry, split
 from replan.sandbox.folders import require

@@ -4,8 +4,8 @@ import os
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from replan.common.files import WORKSPACE, Change, Tree
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE, Change, Tree
 from replan.sandbox.content import BATCH_COUNT, Content
 from replan.sandbox.edits import ORIGIN, Editor, join
 from replan.sandbox.entries import MOUNT, TOPS, Entry, alike, encode, is_folder

@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from replan.common.files import Tree
 from replan.plans.errors import Fault
-from replan.plans.files import Tree
 from replan.sandbox.checkout import Checkout
 from replan.sandbox.limits import GB
 from replan.sandbox.scratch import Scratch, in_thread, remove

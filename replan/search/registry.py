@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
+from replan.common.text import printable
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted, seconds_in, suggestion
-from replan.plans.text import printable
+from replan.plans.spec.fields import quoted, seconds_in, suggestion
 from replan.search.adaptive import Adaptive
 from replan.search.refining import Depth, Feedback, Graph
 from replan.search.sampling import BestOfN, Single, Vote

@@ -15,7 +15,7 @@ from replan.models import weights
 from replan.models.prices import Prices
 from replan.models.weights import gigabytes
 from replan.plans.errors import ReplanError
-from replan.plans.fields import suggestion
+from replan.plans.spec.fields import suggestion
 from replan.runtime.masking import Mask, without_password
 from replan.runtime.settings import PREFIX, Settings, is_setting, load_settings, variable_names
 from replan.sandbox.sandbox import Sandbox

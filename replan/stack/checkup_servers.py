@@ -8,9 +8,9 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from replan.common.text import count
 from replan.plans.errors import ReplanError
-from replan.plans.lanes import MODELS
-from replan.plans.text import count
+from replan.plans.execution.lanes import MODELS
 from replan.runtime.masking import without_password
 from replan.runtime.messages import CONTROL, NODES, task_queue
 from replan.runtime.settings import Settings

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from replan.common.text import trim
 from replan.plans.errors import ReplanError
-from replan.plans.text import trim
 from replan.runtime.settings import Settings
 
 CHANNEL = "conda-forge"

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from replan.common.text import printable
 from replan.plans.errors import ReplanError
-from replan.plans.text import printable
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120

@@ -4,8 +4,8 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from replan.plans.records import Signed
-from replan.plans.text import canonical
+from replan.common.text import canonical
+from replan.plans.state.records import Signed
 from replan.storage.database import Database, Direct
 from replan.storage.schema import heads
 

@@ -16,10 +16,11 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 import structlog
 
-from replan.plans import lanes, restores
-from replan.plans.claims import Stale
-from replan.plans.records import ENDED
-from replan.plans.run import Run
+from replan.plans.core import restores
+from replan.plans.core.claims import Stale
+from replan.plans.execution import lanes
+from replan.plans.state.records import ENDED
+from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.storage import identity, queries, writing

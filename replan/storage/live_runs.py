@@ -8,7 +8,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from replan.plans.run import Run
+from replan.plans.state.run import Run
 from replan.storage import queries, workers
 from replan.storage.database import Database
 from replan.storage.journal import Journal

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from replan.plans.records import ENDED, Json
-from replan.plans.run import Run
+from replan.plans.state.records import ENDED, Json
+from replan.plans.state.run import Run
 from replan.storage.database import Database
 from replan.storage.schema import events, notices, tasks
 

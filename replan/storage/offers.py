@@ -11,7 +11,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from replan.plans.records import Json, ToolSpec
+from replan.plans.state.records import Json, ToolSpec
 from replan.runtime.identity import has_died
 from replan.storage.database import Database, Query
 from replan.storage.schema import strategies, tools, workers

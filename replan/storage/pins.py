@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from replan.plans.text import storable
+from replan.common.text import storable
 from replan.storage.database import Database
 from replan.storage.schema import stored_tasks
 

@@ -7,10 +7,10 @@ from typing import Any, get_args
 import msgspec
 import sqlalchemy as sa
 
-from replan.plans.details import Version
+from replan.common.text import storable
 from replan.plans.errors import Refused
-from replan.plans.records import ENDED, Definition, Escalation, Event, Json, Status
-from replan.plans.text import storable
+from replan.plans.state.records import ENDED, Definition, Escalation, Event, Json, Status
+from replan.reports.details import Version
 from replan.storage.database import Database, Direct
 from replan.storage.reading import NoSuchRun, decode_records
 from replan.storage.schema import commits, escalations, events, runs, tasks

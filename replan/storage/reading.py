@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from replan.plans.collector import uncollected
+from replan.common.gc_pause import uncollected
 from replan.plans.errors import Refused
-from replan.plans.records import Header, Setup
-from replan.plans.run import Run
+from replan.plans.state.records import Header, Setup
+from replan.plans.state.run import Run
 from replan.storage import identity
 from replan.storage.database import Direct, Query
 from replan.storage.schema import commits, escalations, runs, tasks

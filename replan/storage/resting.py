@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from itertools import chain
 
-from replan.plans.records import AT_REST
-from replan.plans.run import Run
+from replan.plans.state.records import AT_REST
+from replan.plans.state.run import Run
 from replan.storage import queries
 from replan.storage.database import Database
 from replan.storage.journal import resolve

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from replan.plans.records import Status
+from replan.plans.state.records import Status
 
 metadata = sa.MetaData()
 

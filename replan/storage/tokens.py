@@ -5,7 +5,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.storage.database import Database
 from replan.storage.schema import logins, tokens
 

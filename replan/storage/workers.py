@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from replan.plans.records import Json, ToolSpec
+from replan.plans.state.records import Json, ToolSpec
 from replan.storage import offers
 from replan.storage.database import Database, Direct
 from replan.storage.schema import strategies, tools, workers

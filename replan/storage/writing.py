@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from msgspec.structs import astuple
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 
-from replan.plans.run import Run
+from replan.plans.state.run import Run
 from replan.storage import identity, notices
 from replan.storage.database import Direct
 from replan.storage.schema import escalations, events, metadata, runs

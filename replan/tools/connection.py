@@ -13,8 +13,8 @@ import structlog
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from replan.common.text import printable
 from replan.plans.errors import NotSent
-from replan.plans.text import printable
 from replan.runtime.masking import Mask
 from replan.tools.servers import Server
 

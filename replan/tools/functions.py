@@ -15,8 +15,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from replan.plans.errors import Refused
-from replan.plans.fields import json_value
-from replan.plans.records import Json, ToolSpec
+from replan.plans.spec.fields import json_value
+from replan.plans.state.records import Json, ToolSpec
 from replan.tools.outcomes import BAD_ARGUMENTS, Failed
 from replan.tools.registry import Registration, ToolContext, of_function, of_module
 from replan.tools.threads import Threads

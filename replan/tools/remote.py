@@ -8,11 +8,11 @@ from typing import Any, cast
 from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
+from replan.common.text import storable
 from replan.plans.errors import Fault, NotSent, Refused
-from replan.plans.fields import quoted, suggestion
-from replan.plans.records import Json, ToolSpec
-from replan.plans.schemas import mismatch
-from replan.plans.text import storable
+from replan.plans.spec.fields import quoted, suggestion
+from replan.plans.spec.schemas import mismatch
+from replan.plans.state.records import Json, ToolSpec
 from replan.runtime.masking import Mask
 from replan.runtime.settings import Settings
 from replan.tools.connection import CONNECT_SECONDS, Connection

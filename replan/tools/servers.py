@@ -7,10 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from replan.common.text import decoded, printable, typed_json
 from replan.plans.errors import Refused
-from replan.plans.fields import Filled, quoted
-from replan.plans.nodes import Effect
-from replan.plans.text import decoded, printable, typed_json
+from replan.plans.spec.fields import Filled, quoted
+from replan.plans.spec.nodes import Effect
 from replan.runtime.settings import SECRET_PREFIX
 
 _SECRET = re.compile(r"\$\{([^}]*)\}")

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from typing import Any, Protocol, Self
 
+from replan.common.text import storable
 from replan.plans.errors import Fault, NotSent, Refused
-from replan.plans.fields import json_value, quoted
-from replan.plans.records import Json, ToolSpec
-from replan.plans.text import storable
+from replan.plans.spec.fields import json_value, quoted
+from replan.plans.state.records import Json, ToolSpec
 from replan.runtime.settings import Settings
 from replan.tools.functions import FunctionTool, load
 from replan.tools.outcomes import Failed, Outcome

@@ -12,7 +12,7 @@ from starlette.datastructures import FormData
 
 from replan.client.client import Client
 from replan.client.tokens import ROLES, Logins, Role
-from replan.plans.text import digest
+from replan.common.text import digest
 
 READS = ("GET", "HEAD")
 

@@ -10,9 +10,9 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from replan.client.client import Client
-from replan.plans.decisions import AlreadyClosed
+from replan.common.text import storable
 from replan.plans.errors import Fault, ReplanError
-from replan.plans.text import storable
+from replan.plans.operator.decisions import AlreadyClosed
 from replan.storage.reading import NoSuchRun
 from replan.web import login
 from replan.web.api import reference

@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from replan.plans.task import MAX_TASK_BYTES
+from replan.plans.spec.task import MAX_TASK_BYTES
 from replan.web.access import READS
 
 HEADERS = {

@@ -11,9 +11,9 @@ import httpx2
 import structlog
 
 from replan.activities.store import Store
-from replan.plans.records import Json
-from replan.plans.sealing import Redactor, may_quote_a_question
-from replan.plans.text import canonical, printable, trim
+from replan.common.text import canonical, printable, trim
+from replan.plans.state.records import Json
+from replan.reports.redaction import Redactor, may_quote_a_question
 from replan.runtime.console import console_url
 from replan.storage import notices
 from replan.storage.notices import OPENED, Notice

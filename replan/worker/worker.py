@@ -21,7 +21,7 @@ from replan.activities.store import Store
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.models.gateway import Gateway
-from replan.plans.lanes import MODELS
+from replan.plans.execution.lanes import MODELS
 from replan.runtime.companion import Companion
 from replan.runtime.identity import this_process
 from replan.runtime.messages import CONTROL, NODES, task_queue

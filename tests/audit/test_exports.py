@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from replan import Refused, Settings
 from replan.audit import exports
-from replan.plans.text import canonical
+from replan.common.text import canonical
 from replan.runtime import signing
 from tests.audit.superuser import bad
 

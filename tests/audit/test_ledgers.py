@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from replan.audit.ledgers import Ledgers
-from replan.plans.ledgers import RUN
+from replan.plans.state.attestation import RUN
 from tests.audit.superuser import bad, tamper
 from tests.harness import repair
 from tests.plans.simulation.world import World

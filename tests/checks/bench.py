@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Scene
-from replan.plans.checks import Check
+from replan.plans.spec.checks import Check
 from replan.runtime.masking import Mask
 from tests.sandbox import commands
 

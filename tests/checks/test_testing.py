@@ -6,7 +6,7 @@ from unittest.mock import patch
 import pytest
 
 from replan.checks.running import Runner
-from replan.plans.files import PREFIX
+from replan.common.files import PREFIX
 
 CHECK = {"pytest": "tests"}
 ONE = "from sums import double\ndef test_one(): assert double(1) == 2\n"

@@ -7,9 +7,9 @@ from rich.console import Console
 
 from replan.cli import escalations, live, output, summary, words
 from replan.client.looking import Update
-from replan.plans.answers import argument_of
-from replan.plans.escalations import _DECISIONS
-from replan.plans.lifecycle import MOVES
+from replan.plans.core.escalations import _DECISIONS
+from replan.plans.operator.answers import argument_of
+from replan.plans.state.lifecycle import MOVES
 
 SPENT = {"repairs": 1, "replans": 0, "probes": 0, "model_calls": 1, "input_tokens": 9, "output_tokens": 2}
 SPENT |= {"lost_tokens": 0, "usd": None}

@@ -2,7 +2,7 @@ import json
 
 from replan.activities import submitting
 from replan.activities.credentials import credentials_in
-from replan.plans.task import Task
+from replan.plans.spec.task import Task
 from tests.harness import repair
 
 TOKEN, LINE = "sk-made-up-4f9A27c1", "TWFkZSB1cCBmb3IgYSB0ZXN0IGFuZCBubyBrZXkgYXQgYWxs"

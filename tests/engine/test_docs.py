@@ -10,8 +10,8 @@ import pytest
 from cyclopts import CycloptsError
 
 from replan.cli.main import application
-from replan.plans.lifecycle import diagram
 from replan.plans.loading import load
+from replan.plans.state.lifecycle import diagram
 from scripts import reference
 from tests.harness import attempts, escalation, states
 from tests.manual import FENCE, PAGES, ROOT, blocks, text

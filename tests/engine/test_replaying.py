@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replan import Refused
+from replan.common.text import canonical
 from replan.plans.loading import load
-from replan.plans.printing import as_yaml
-from replan.plans.recipes import Entry, Recipe
-from replan.plans.text import canonical
+from replan.reports.recipe_yaml import as_yaml
+from replan.reports.recipes import Entry, Recipe
 from tests.harness import attempts, bridge, escalation, nodes, repair, states
 
 MENDED = """

@@ -10,7 +10,7 @@ from functools import partial
 from replan.models.fences import blocks_in
 from replan.plans.errors import Refused
 from replan.plans.loading import load
-from replan.plans.replies import parse_reply
+from replan.plans.recovery.replies import parse_reply
 
 MOST = 9
 """How many times as much an input four times as long may cost. A square would give 16."""

@@ -4,16 +4,16 @@ import json
 import random
 from functools import partial
 
+from replan.common.text import is_storable, printable
 from replan.models.calls import Reply, Usage
 from replan.models.fences import blocks_in, fenced
 from replan.models.generating import file_in
-from replan.plans import dialogue
 from replan.plans.errors import Refused
 from replan.plans.loading import load, parse
-from replan.plans.replies import parse_reply
-from replan.plans.text import is_storable, printable
-from replan.plans.validation import order
-from replan.plans.values import bind_params
+from replan.plans.recovery import dialogue
+from replan.plans.recovery.replies import parse_reply
+from replan.plans.spec.validation import order
+from replan.plans.spec.values import bind_params
 from replan.search.candidates import Ask
 from tests.fuzzing import inputs
 from tests.plans.driver import CALL, STRONG, Driver, node

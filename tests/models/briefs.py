@@ -1,8 +1,8 @@
 """Briefs for the tests of prompts and schemas."""
 
-from replan.plans.brief import Brief, Tried
-from replan.plans.nodes import Node
-from replan.plans.task import Allow
+from replan.plans.recovery.brief import Brief, Tried
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Allow
 
 LINK = "gcc build/main.o -Lbuild -lgeom -o build/app"
 

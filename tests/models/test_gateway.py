@@ -11,7 +11,7 @@ from replan.activities.asking import amounts
 from replan.models.gateway import Gateway, Request, Unbilled
 from replan.models.prompts import request_for
 from replan.plans.errors import Fault
-from replan.plans.task import Allow
+from replan.plans.spec.task import Allow
 from replan.runtime.settings import Settings
 from tests.models.briefs import brief
 from tests.scripted import Confident, CutOff, HangUp, Held, HttpError, NoUsage, ScriptedModel

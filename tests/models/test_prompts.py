@@ -7,11 +7,11 @@ from jsonschema import Draft202012Validator
 from replan.models.excerpts import excerpt, named_files
 from replan.models.prompts import request_for
 from replan.models.schemas import strict_form
-from replan.plans.brief import Tried
-from replan.plans.nodes import Node
-from replan.plans.records import Probed
-from replan.plans.replies import parse_reply
-from replan.plans.task import Allow
+from replan.plans.recovery.brief import Tried
+from replan.plans.recovery.replies import parse_reply
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Allow
+from replan.plans.state.records import Probed
 from tests.models.briefs import LINK, brief
 
 NODES = {"reason": "r", "nodes": [{"id": "lib", "needs": [], "run": "make"}]}

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from replan.common.text import is_storable
 from replan.plans.errors import Refused
-from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
-from replan.plans.text import is_storable
+from replan.plans.recovery.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 
 REPAIR = {"reason": "why", "action": {"run": "echo '```{' </think>"}}
 NODE = {"id": "lib", "run": "make lib"}

@@ -10,7 +10,7 @@ from replan.models.calls import Reply, Request, Usage
 from replan.models.gateway import Gateway
 from replan.models.generating import Shown, file_in
 from replan.plans.errors import Refused
-from replan.plans.replies import parse_reply
+from replan.plans.recovery.replies import parse_reply
 from replan.runtime.settings import Settings
 from replan.search.candidates import Ask
 from tests.models.test_generating import request

@@ -2,11 +2,13 @@
 
 import json
 
-from replan.plans import attempts, decisions, dialogue, lanes, recovery
-from replan.plans.files import Tree
-from replan.plans.records import Delta, Failure
-from replan.plans.task import Task
-from replan.plans.text import digest
+from replan.common.files import Tree
+from replan.common.text import digest
+from replan.plans.execution import attempts, lanes
+from replan.plans.operator import decisions
+from replan.plans.recovery import dialogue, tiers
+from replan.plans.spec.task import Task
+from replan.plans.state.records import Delta, Failure
 from tests.plans.simulation.tasks import submit
 
 STRONG = [{"run": "judge"}]
@@ -55,7 +57,7 @@ class Driver:
         failure = Failure(kind, "It exited 1.", action=job.node.action if kind == "postcondition" else None)
         self.commit(attempts.fail, job.claim, failure, job.sources[0])
         if self.run.nodes[id].step == "diagnose":
-            self.commit(recovery.diagnosed, self.job(id).claim, None, was_false)
+            self.commit(tiers.diagnosed, self.job(id).claim, None, was_false)
 
     def asks(self, id):
         claim = self.job(id).claim

@@ -1,8 +1,10 @@
 import pytest
 
-from replan.plans import attempts, effects, interruptions, lanes, steering
-from replan.plans.claims import Stale
-from replan.plans.records import Delta
+from replan.plans.core import effects
+from replan.plans.core.claims import Stale
+from replan.plans.execution import attempts, interruptions, lanes
+from replan.plans.operator import controls
+from replan.plans.state.records import Delta
 from tests.plans.driver import Driver, node
 
 UNDOABLE = {"effect": "undoable", "undo": {"run": "take back"}}
@@ -39,7 +41,7 @@ def test_copies_are_skipped_when_their_list_is():
     items = node("list", optional=True, outputs={"items": {"type": "array"}})
     plan = Driver(items, node("each", "list", for_each="list.items"), repair=False)
     plan.passes("list", outputs={"items": [1]})
-    plan.commit(steering.revoke, "list")
+    plan.commit(controls.revoke, "list")
     plan.fails("list")
     assert plan.states("each[0]", "each") == ["skipped"] * 2
 
@@ -48,7 +50,7 @@ def test_copies_are_skipped_when_their_list_is():
 def test_after_a_revoke_a_descendant_is_reused_only_if_its_view_is_as_before(changes, start):
     plan = Driver(node("a"), node("b", "a"), node("other"))
     plan.passes("a", "b", "other")
-    plan.commit(steering.revoke, "a")
+    plan.commit(controls.revoke, "a")
     assert plan.states("a", "b", "other") == ["ready", "pending", "verified"]
     plan.passes("a", changes=changes)
     assert plan.job("b").started == start
@@ -57,7 +59,7 @@ def test_after_a_revoke_a_descendant_is_reused_only_if_its_view_is_as_before(cha
 def test_a_revoke_undoes_effects_in_reverse_before_anything_runs_again():
     plan = Driver(node("a", **UNDOABLE), node("b", "a", **UNDOABLE))
     plan.passes("a", "b")
-    plan.commit(steering.revoke, "a")
+    plan.commit(controls.revoke, "a")
     for id in "ba":
         assert [name for name, record in plan.run.nodes.items() if record.step] == [id]
         claim = plan.job(id).claim
@@ -77,7 +79,7 @@ def test_a_voided_claim_stays_void_when_its_lane_comes_back_to_the_node():
     [voided] = plan.commit(finish, first)
 
     def revoke_and_go_on(run):
-        steering.revoke(run, "a")
+        controls.revoke(run, "a")
         effects.advance(run)
         return lanes.absorb(run, first.claim, "worker")
 

@@ -1,7 +1,7 @@
 import random
 
-from replan.plans.conflicts import writes_of
-from replan.plans.files import FOLDER, Change
+from replan.common.files import FOLDER, Change
+from replan.plans.core.conflicts import writes_of
 from tests.plans.driver import Driver, node
 
 

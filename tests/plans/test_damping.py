@@ -1,4 +1,6 @@
-from replan.plans import attempts, budgets, dialogue, lanes, waits
+from replan.plans.core import budgets
+from replan.plans.execution import attempts, lanes, waits
+from replan.plans.recovery import dialogue
 from tests.plans.driver import CALL, STRONG, Driver, node
 
 

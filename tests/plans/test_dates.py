@@ -4,7 +4,7 @@ import pytest
 
 from replan import Refused
 from replan.plans.loading import parse
-from replan.plans.values import bind_params, lasting
+from replan.plans.spec.values import bind_params, lasting
 
 
 def test_a_relative_date_is_worked_out_for_each_run_unless_it_was_given():

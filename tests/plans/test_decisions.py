@@ -1,7 +1,7 @@
 import pytest
 
-from replan.plans import decisions
 from replan.plans.errors import Refused
+from replan.plans.operator import decisions
 from tests.plans.driver import Driver, node
 
 

@@ -2,9 +2,12 @@ import random
 
 import pytest
 
-from replan.plans import explaining, judging, mendable, recovery, submission
-from replan.plans.records import Failure
-from replan.plans.task import Task
+from replan.plans.core import judgement
+from replan.plans.execution import submission
+from replan.plans.recovery import eligibility, tiers
+from replan.plans.spec.task import Task
+from replan.plans.state.records import Failure
+from replan.reports import explanations
 from tests.plans.driver import STRONG, node
 
 
@@ -13,7 +16,7 @@ def task(*nodes, **keys):
 
 
 def explained(*nodes, **keys):
-    return {found.id: found for found in explaining.explain(task(*nodes, **keys))}
+    return {found.id: found for found in explanations.explain(task(*nodes, **keys))}
 
 
 def random_task(chance):
@@ -36,11 +39,11 @@ def what_recovery_does(given, id, *, check_was_false):
     run = submission.unstarted_run(given)
     for move in ("unlock", "start", "fail")[run.nodes[id].state != "pending" :]:
         run.move(id, move)
-    pinned = mendable.pinned_on_its_face(run, id)
+    pinned = eligibility.pinned_on_its_face(run, id)
     run.set(id, failures=(Failure("postcondition", "It exited 1."),))
     run.set(id, pinned=not check_was_false if pinned is None else pinned)
-    is_judged = mendable.may_run_unattended(run, id)
-    recovery.recover(run, id)
+    is_judged = eligibility.may_run_unattended(run, id)
+    tiers.recover(run, id)
     if run.nodes[id].step != "ask":
         return "none"
     return run.nodes[id].mending.want if is_judged else "proposal"
@@ -50,7 +53,7 @@ def test_every_answer_is_what_recovery_does_with_that_failure():
     seen = set()
     for seed in range(150):
         given = random_task(random.Random(seed))
-        for found in explaining.explain(given):
+        for found in explanations.explain(given):
             done = [what_recovery_does(given, found.id, check_was_false=was) for was in (True, False)]
             assert done == [found.mending, found.otherwise or found.mending], (seed, found)
             seen.add(tuple(done))
@@ -99,7 +102,7 @@ def test_a_list_that_is_not_known_yet_is_explained_by_one_copy_and_judges_nothin
 
 @pytest.mark.parametrize("last", [{}, {"ensures": STRONG}])
 def test_a_long_chain_is_not_walked_for_each_node(monkeypatch, last):
-    looks, real = [], judging.has_strong_check
-    monkeypatch.setattr(judging, "has_strong_check", lambda run, id: looks.append(id) or real(run, id))
+    looks, real = [], judgement.has_strong_check
+    monkeypatch.setattr(judgement, "has_strong_check", lambda run, id: looks.append(id) or real(run, id))
     explained(node("n0"), *(node(f"n{n}", f"n{n - 1}") for n in range(1, 300)), node("z", "n299", **last))
     assert len(looks) < 1000

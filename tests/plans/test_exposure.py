@@ -1,7 +1,8 @@
 import pytest
 
-from replan.plans import budgets, lanes
-from replan.plans.recipes import recipe_of
+from replan.plans.core import budgets
+from replan.plans.execution import lanes
+from replan.reports.recipes import recipe_of
 from tests.plans.driver import STRONG, Driver, node
 
 ONLINE = {"network": True, "effect": "none"}

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
-from replan.plans import cascade, interruptions, lanes, steering, summary, waits
+from replan.plans.core import cascade
+from replan.plans.execution import interruptions, lanes, waits
+from replan.plans.operator import controls
+from replan.reports import summary
 from tests.plans.driver import STRONG, Driver, node
 
 PLENTY = {"tokens": 10**9, "usd": 10**6}
@@ -46,7 +49,7 @@ def a_chain_that_is_bridged_and_revoked(size):
     plan.fails("n0")
     plan.replies("n0", nodes=[node("x")])
     plan.passes("x", *ids(size))
-    plan.commit(steering.revoke, "x")
+    plan.commit(controls.revoke, "x")
     plan.passes("x", *ids(size))
     finish(plan)
 
@@ -88,7 +91,7 @@ def a_fan_of_timers(size):
 def a_chain_of_effects_that_is_undone(size):
     plan = Driver(*chain(size, effect="undoable", undo={"run": "take back"}), on_failure="undo")
     plan.passes(*ids(size))
-    plan.commit(steering.cancel)
+    plan.commit(controls.cancel)
     for id in reversed(ids(size)):
         claim = plan.job(id).claim
         plan.commit(interruptions.begin_undo, claim)

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
-from replan.plans.checks import Check
-from replan.plans.files import Change
-from replan.plans.nodes import Node
-from replan.plans.permissions import Permissions
-from replan.plans.task import Task
+from replan.common.files import Change
+from replan.plans.policy.permissions import Permissions
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Task
 
 CREATE, CHANGE, DELETE = (None, "new"), ("old", "new"), ("old", None)
 

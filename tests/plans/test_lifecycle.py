@@ -2,8 +2,8 @@ from typing import get_args
 
 import pytest
 
-from replan.plans.graph import walk
-from replan.plans.lifecycle import MOVES, IllegalMove, Move, State, after, diagram
+from replan.common.graph import walk
+from replan.plans.state.lifecycle import MOVES, IllegalMove, Move, State, after, diagram
 
 
 def test_every_state_is_reached_from_pending_and_every_move_is_used():

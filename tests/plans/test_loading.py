@@ -10,7 +10,7 @@ import yaml
 
 from replan.plans.errors import Refused
 from replan.plans.loading import json_schema, load, parse
-from replan.plans.task import Task
+from replan.plans.spec.task import Task
 
 CLEAN = """\
 goal: Отчёт 收入 😀

@@ -1,7 +1,7 @@
 import random
 import re
 
-from replan.plans.mermaid import flowchart
+from replan.reports.mermaid import flowchart
 
 BOX = re.compile(r' {4}n\d+\["((?:[\w ,./-]|#\d+;|<br>)*)"\](?::::\w+)?')
 PIECES = [*"\"'`[](){}<>|#;:%&*_-.\\/$\n\t é日a1", "end", "-->", "%%", "<br>", "#quot;", "direction TB", "fa:fa-x"]

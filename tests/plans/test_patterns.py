@@ -2,7 +2,7 @@ import random
 
 from pathspec import GitIgnoreSpec
 
-from replan.plans.fields import matcher
+from replan.plans.spec.fields import matcher
 
 NAMES = ["a", "b", "a.py", ".env", "é", "a b", "-", "!a", "#a"]
 PARTS = [*NAMES, "*", "**", "*.py", "?", "[ab]", "\\!a", "a ", " a"]

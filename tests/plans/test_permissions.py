@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from replan.plans import protected
-from replan.plans.files import FOLDER, Change
-from replan.plans.nodes import Node
-from replan.plans.permissions import Permissions, always_pinned
-from replan.plans.task import Task
+from replan.common.files import FOLDER, Change
+from replan.plans.policy import protected
+from replan.plans.policy.permissions import Permissions, always_pinned
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Task
 
 SITE = "prefix/lib/python3.11/site-packages"
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from replan.plans.cascade import is_quick
+from replan.plans.core.cascade import is_quick
+from replan.plans.execution.submission import unstarted_run
 from replan.plans.loading import parse
-from replan.plans.submission import unstarted_run
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 import pytest
 
-from replan.plans import steering, waits
 from replan.plans.errors import Refused
-from replan.plans.summary import summarize
+from replan.plans.execution import waits
+from replan.plans.operator import controls
+from replan.reports.summary import summarize
 from tests.plans.driver import STRONG, Driver, node
 
 
@@ -12,7 +13,7 @@ def test_an_item_that_moves_in_its_list_does_not_get_its_effect_twice_unasked(id
     plan = Driver(lister, node("send", "list", for_each="list.to", effect="irreversible", idempotent=idempotent))
     plan.passes("list", outputs={"to": ["a", "b"]})
     plan.passes("send[0]", "send[1]")
-    plan.commit(steering.revoke, "list")
+    plan.commit(controls.revoke, "list")
     plan.passes("list", outputs={"to": ["z", "a", "b"]})
     plan.passes("send[0]")
     for id in ("send[1]", "send[2]"):
@@ -24,7 +25,7 @@ def test_an_item_that_moves_in_its_list_does_not_get_its_effect_twice_unasked(id
 def test_a_failed_repair_falls_back_to_the_operators_action_and_not_to_the_revoked_one():
     plan = Driver(node("a", ensures=STRONG), budget={"repairs": 1})
     plan.passes("a")
-    plan.commit(steering.revoke, "a", {"run": "the operator's"})
+    plan.commit(controls.revoke, "a", {"run": "the operator's"})
     plan.fails("a")
     plan.replies("a", action={"run": "the model's"})
     plan.fails("a")
@@ -37,7 +38,7 @@ def test_revoking_a_goal_names_the_nodes_that_did_its_work():
     plan.replies("goal", nodes=[node("work")])
     plan.passes("work", "goal")
     with pytest.raises(Refused, match="done by work"):
-        plan.commit(steering.revoke, "goal")
+        plan.commit(controls.revoke, "goal")
 
 
 def test_a_sign_off_expires():

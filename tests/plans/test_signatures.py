@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from replan.plans.nodes import Node
-from replan.plans.signatures import signature
+from replan.plans.policy.signatures import signature
+from replan.plans.spec.nodes import Node
 
 
 def signed(*, given=None, view="v", effects=0, **keys):

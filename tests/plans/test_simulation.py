@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import get_args
 
-from replan.plans.records import Reason
+from replan.plans.state.records import Reason
 from tests.plans.simulation.world import World
 
 DECISIONS = ("retry", "action", "hint", "grant", "skip", "approve", "reject", "done", "not-done", "undo", "cancel")

@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from replan.plans.checks import Check
-from replan.plans.nodes import Node
-from replan.plans.problems import explain
-from replan.plans.task import Task
+from replan.plans.spec.checks import Check
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.problems import explain
+from replan.plans.spec.task import Task
 
 
 def node(**keys):

@@ -3,10 +3,10 @@
 import pytest
 
 from replan.checks.cases import read_cases
-from replan.plans.answers import action_of, payload_of
 from replan.plans.errors import Refused
 from replan.plans.loading import load, parse
-from replan.plans.values import bind_params
+from replan.plans.operator.answers import action_of, payload_of
+from replan.plans.spec.values import bind_params
 from replan.runtime.settings import load_settings
 from replan.tools.servers import read_servers
 

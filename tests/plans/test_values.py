@@ -1,10 +1,10 @@
 import pytest
 
 from replan.plans.errors import Refused
-from replan.plans.nodes import Node
-from replan.plans.schemas import mismatch
-from replan.plans.task import Task
-from replan.plans.values import bind_params, check_outputs, for_item, parse_outputs, variables
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.schemas import mismatch
+from replan.plans.spec.task import Task
+from replan.plans.spec.values import bind_params, check_outputs, for_item, parse_outputs, variables
 
 PARAMS = {
     "code": "string",

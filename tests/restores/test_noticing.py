@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.rig import crash
 from replan.plans.errors import Fault
-from replan.plans.task import Task
+from replan.plans.spec.task import Task
 from replan.stack.postgres import Postgres
 from replan.storage.database import Database
 from replan.storage.journal import Journal

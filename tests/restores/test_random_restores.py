@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from replan.plans import restores
-from replan.plans.records import ENDED
+from replan.plans.core import restores
+from replan.plans.state.records import ENDED
 from tests.plans.simulation.world import World
 
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from replan.common.files import FOLDER
 from replan.plans.errors import Refused
-from replan.plans.files import FOLDER
 from replan.sandbox import content, listings
 from replan.sandbox.entries import Entry
 from replan.sandbox.trees import Trees

@@ -4,9 +4,11 @@ from random import Random
 
 import pytest
 
-from replan.plans import interruptions, search_calls, searches, steering
+from replan.plans.core import model_calls
 from replan.plans.errors import Fault
-from replan.plans.records import Call, CandidateRecord
+from replan.plans.execution import interruptions, searches
+from replan.plans.operator import controls
+from replan.plans.state.records import Call, CandidateRecord
 from tests.plans.driver import Driver
 from tests.plans.simulation.rows import rebuilt, rows
 
@@ -29,13 +31,13 @@ class Shop:
         self.search, _ = self.driver.commit(searches.begin, self.claim, "file", "any", {"output_tokens": WRITTEN})
 
     def order(self):
-        key = search_calls.candidate_key(self.search.id, self.rng.randrange(CALLS))
+        key = model_calls.candidate_key(self.search.id, self.rng.randrange(CALLS))
         self.orders.append(self.driver.commit(searches.order, self.claim, key, Call("a", "request")))
 
     def send(self):
         order, most = self.rng.choice(self.orders), self.rng.randint(50, 200)
         was_answered = self.driver.run.calls[order.key].reply
-        if self.driver.commit(search_calls.send, order, "w", {"tokens": most, "usd": 0, "output_tokens": most // 3}):
+        if self.driver.commit(model_calls.send, order, "w", {"tokens": most, "usd": 0, "output_tokens": most // 3}):
             assert order not in self.sent
             assert not was_answered
             self.sent[order] = self.rng.randint(1, most)
@@ -44,10 +46,10 @@ class Shop:
     def answer(self):
         if (order := self.rng.choice(self.orders)) in self.sent:
             used = {"tokens": self.sent[order], "usd": 0, "output_tokens": self.sent[order] // 3}
-            self.driver.commit(search_calls.answered, order, "reply", used)
+            self.driver.commit(model_calls.answered, order, "reply", used)
 
     def fail(self):
-        self.driver.commit(search_calls.failed, self.rng.choice(self.orders), Fault("It hung up."))
+        self.driver.commit(model_calls.failed, self.rng.choice(self.orders), Fault("It hung up."))
 
     def crash(self):
         self.driver.commit(lambda run: interruptions.let_go(run, self.claim, over=True))
@@ -69,6 +71,6 @@ def test_no_try_is_sent_twice_and_the_ledger_covers_the_bill_within_the_ceilings
     assert shop.sent
     assert rows(rebuilt(run, rng)) == rows(run)
     assert run.nodes["a"].attempts == 1
-    shop.driver.commit(steering.cancel)
+    shop.driver.commit(controls.cancel)
     assert (shop.driver.spent("reserved_tokens"), run.nodes["a"].reserved) == (0, {})
     assert shop.driver.spent("tokens") == sum(call.spent.get("tokens", 0) for call in run.calls.values())

@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 import structlog
 
-from replan.plans import lanes
-from replan.plans.task import Task
+from replan.plans.execution import lanes
+from replan.plans.spec.task import Task
 from replan.storage import identity, outbox, queries, writing
 from replan.storage.blobs import Blobs
 from replan.storage.journal import Journal

@@ -5,8 +5,8 @@ import pytest
 from replan.checks.checker import Checker
 from replan.checks.running import Runner
 from replan.checks.scene import Scene
-from replan.plans.checks import Check
 from replan.plans.errors import Fault
+from replan.plans.spec.checks import Check
 from replan.runtime.masking import Mask
 
 

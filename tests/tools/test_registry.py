@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from replan.plans.binding import bind
+from replan.plans.core.tool_binding import bind
 from replan.plans.errors import Refused
-from replan.plans.nodes import Node
+from replan.plans.spec.nodes import Node
 
 
 @pytest.mark.parametrize(

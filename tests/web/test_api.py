@@ -6,7 +6,7 @@ import yaml
 
 from replan.client.submitting import check_submission
 from replan.plans.errors import Refused
-from replan.plans.task import MAX_TASK_BYTES
+from replan.plans.spec.task import MAX_TASK_BYTES
 from tests.harness import attempts, escalation, eventually
 
 TASK = """

@@ -5,8 +5,8 @@ import re
 
 from fastapi.routing import iter_route_contexts
 
-from replan.plans import approvals
-from replan.plans.mermaid import flowchart
+from replan.plans.core import approvals
+from replan.reports.mermaid import flowchart
 from replan.web.app import create_app
 from tests.harness import escalation, repair
 from tests.searching.helpers import OVERFIT, RIGHT, in_turn

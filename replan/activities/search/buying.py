@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from replan.activities.asking import affordable, amounts, used_by
 from replan.activities.context import Bench
 from replan.activities.lane import as_fault
+from replan.common.text import canonical
 from replan.models.calls import is_unbilled
 from replan.models.gateway import Request, Usage
-from replan.plans import search_calls
-from replan.plans.records import Amounts, Call, Json
-from replan.plans.run import Run
-from replan.plans.search_calls import Order
-from replan.plans.text import canonical
+from replan.plans.core import model_calls
+from replan.plans.core.model_calls import Order
+from replan.plans.state.records import Amounts, Call, Json
+from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.runtime.identity import has_died
@@ -73,10 +73,10 @@ class Purchase:
             async with asyncio.TaskGroup() as group:
                 self._calling = group.create_task(self._call(call))
         elif not await self._is_at_work(call.worker, call.sent_at):
-            await self._journal.apply(self.run, partial(search_calls.abandoned, order=self._order, worker=call.worker))
+            await self._journal.apply(self.run, partial(model_calls.abandoned, order=self._order, worker=call.worker))
 
     def _leave(self, run: Run) -> bool:
-        search_calls.abandoned(run, self._order, self._worker)
+        model_calls.abandoned(run, self._order, self._worker)
         return self._pending(run) is None
 
     def stop_stale(self, run: Run) -> None:
@@ -85,7 +85,7 @@ class Purchase:
             self._calling.cancel()
 
     def _pending(self, run: Run) -> Call | None:
-        return search_calls.pending(run, self._order)
+        return model_calls.pending(run, self._order)
 
     async def _is_at_work(self, worker: str, since: float) -> bool:
         """Temporal has given up on the activity that sent the call, but its worker may yet store the reply."""
@@ -104,7 +104,7 @@ class Purchase:
         except Exception as error:
             fault, unbilled = as_fault(error, self._bench.store.mask, run=self.run), is_unbilled(error)
             await self._journal.apply(
-                self.run, lambda run: search_calls.failed(run, self._order, fault, unbilled=unbilled)
+                self.run, lambda run: model_calls.failed(run, self._order, fault, unbilled=unbilled)
             )
 
     async def _span(self, call: Call) -> AbstractContextManager[object]:
@@ -117,12 +117,12 @@ class Purchase:
         gateway, blobs, order = self._bench.gateway, self._bench.store.blobs, self._order
         if not gateway.enabled:
             why = "No model is set to search with (REPLAN_MODEL=none)."
-            await self._journal.apply(self.run, lambda run: search_calls.refuse(run, order, search_calls.NO_MODEL, why))
+            await self._journal.apply(self.run, lambda run: model_calls.refuse(run, order, model_calls.NO_MODEL, why))
             return
         await gateway.ready(self._show)
         request = msgspec.json.decode(await blobs.load(call.request), type=Request)
         room = await self._journal.read(
-            self.run, lambda run: self._pending(run) and search_calls.within_reach(run, call)
+            self.run, lambda run: self._pending(run) and model_calls.within_reach(run, call)
         )
         if not room:
             return
@@ -130,7 +130,7 @@ class Purchase:
             request = _shortened(request, int(room["output_tokens"]))
         request = affordable(gateway, request, {"tokens": room[call.meter], "usd": room["usd"]})
         most = _most(call, gateway.most(request))
-        send = partial(search_calls.send, order=order, worker=self._worker, most=most, model=gateway.name)
+        send = partial(model_calls.send, order=order, worker=self._worker, most=most, model=gateway.name)
         if not await self._journal.apply(self.run, send):
             return
         await self._show(f"Asking the model ({gateway.name})", None)
@@ -138,4 +138,4 @@ class Purchase:
         reply = await gateway.ask(request)
         fault_point("model.after")
         stored, used = await blobs.store(canonical(reply)), _used(call, reply.usage)
-        await self._journal.apply(self.run, lambda run: search_calls.answered(run, order, stored, used))
+        await self._journal.apply(self.run, lambda run: model_calls.answered(run, order, stored, used))

@@ -9,12 +9,12 @@ from replan.activities.search.ordering import Bought
 from replan.activities.search.subjects import Subject
 from replan.checks.checker import by_machine, explained, verdict
 from replan.checks.scene import Finding
-from replan.plans.checks import Check
+from replan.common.files import Tree
+from replan.common.text import digest
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
-from replan.plans.records import Author, Delta, Json, Verdict
-from replan.plans.search_rehearsals import Part, Rehearsal
-from replan.plans.text import digest
+from replan.plans.execution.rehearsals import Part, Rehearsal
+from replan.plans.spec.checks import Check
+from replan.plans.state.records import Author, Delta, Json, Verdict
 from replan.runtime.faults import fault_point
 from replan.search.candidates import Status
 

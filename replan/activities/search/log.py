@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from replan.activities.context import Step
 from replan.models.generating import Shown
-from replan.plans import searches
-from replan.plans.records import CandidateRecord, Search
-from replan.plans.run import Run
-from replan.plans.searches import Stop
+from replan.plans.execution import searches
+from replan.plans.execution.searches import Stop
+from replan.plans.state.records import CandidateRecord, Search
+from replan.plans.state.run import Run
 from replan.search.candidates import Ask, Candidate, started
 from replan.search.statistics import effective_candidates
 from replan.search.stopping import remaining

@@ -10,9 +10,9 @@ from replan.activities.search import gates, ranking
 from replan.activities.search.log import Halted, Log, at_ceiling
 from replan.activities.search.ordering import PAUSED, Bought, buy
 from replan.activities.search.subjects import Subject
-from replan.plans import searches
-from replan.plans.search_calls import candidate_key
-from replan.plans.searches import CERTIFIED, Stop
+from replan.plans.core.model_calls import candidate_key
+from replan.plans.execution import searches
+from replan.plans.execution.searches import CERTIFIED, Stop
 from replan.search.candidates import Selection, having, winner
 from replan.search.ranking import best_first
 from replan.search.stopping import stop

@@ -10,15 +10,16 @@ from temporalio.service import RPCError
 
 from replan.activities.context import Step
 from replan.activities.search.log import Halted
+from replan.common.text import canonical
 from replan.models.gateway import Reply, Request
-from replan.plans import search_calls, searches
+from replan.plans.core import model_calls
+from replan.plans.core.model_calls import Order
 from replan.plans.errors import Fault
-from replan.plans.lanes import MODELS
-from replan.plans.records import Amounts, Call, Json
-from replan.plans.run import Run
-from replan.plans.search_calls import Order
-from replan.plans.searches import Stop
-from replan.plans.text import canonical
+from replan.plans.execution import searches
+from replan.plans.execution.lanes import MODELS
+from replan.plans.execution.searches import Stop
+from replan.plans.state.records import Amounts, Call, Json
+from replan.plans.state.run import Run
 from replan.runtime import messages
 from replan.runtime.temporal import pollers
 
@@ -50,7 +51,7 @@ async def buy(step: Step, key: str, request: Request, meter: Literal["tokens", "
 
     def place(run: Run) -> tuple[Order, str, Call] | None:
         order = searches.order(run, work.claim, key, wanted)
-        return (order, search_calls.idempotency_key(run, order), run.calls[key]) if order else None
+        return (order, model_calls.idempotency_key(run, order), run.calls[key]) if order else None
 
     if (placed := await step.commit(place)) is None:
         raise Halted(PAUSED)

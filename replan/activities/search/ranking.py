@@ -15,11 +15,11 @@ from replan.activities.search import ordering
 from replan.activities.search.log import Halted, Log
 from replan.activities.search.ordering import PAUSED
 from replan.activities.search.strategies import JUDGE, VERIFIER
+from replan.common.text import canonical, storable, trim
 from replan.models import generating
-from replan.plans import searches
+from replan.plans.core.model_calls import judging_key
 from replan.plans.errors import Refused
-from replan.plans.search_calls import judging_key
-from replan.plans.text import canonical, storable, trim
+from replan.plans.execution import searches
 from replan.search.ranking import Ranker, Score, combined
 from replan.search.stopping import remaining
 

@@ -8,11 +8,11 @@ from replan.activities.search.log import Log
 from replan.activities.search.loop import Loop
 from replan.activities.search.subjects import File, Mend, Subject
 from replan.checks.scene import Finding
-from replan.plans import attempts
+from replan.common.files import Tree
 from replan.plans.errors import Fault, Refused
-from replan.plans.files import Tree
-from replan.plans.nodes import Search
-from replan.plans.records import Verdict
+from replan.plans.execution import attempts
+from replan.plans.spec.nodes import Search
+from replan.plans.state.records import Verdict
 
 
 async def _search(step: Step, search: Search, subject: Subject) -> Outcome:

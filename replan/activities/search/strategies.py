@@ -6,9 +6,9 @@ from types import new_class
 from typing import Any
 
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.nodes import Search
-from replan.plans.task import Task
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Search
+from replan.plans.spec.task import Task
 from replan.search import registry
 from replan.search.sampling import Single
 from replan.search.strategy import Strategy

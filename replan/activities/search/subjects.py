@@ -14,17 +14,17 @@ from replan.activities.rewriting import check_writes, file_to_rewrite, refuse_ma
 from replan.activities.search.log import Want
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
+from replan.common.files import WORKSPACE, Tree
 from replan.models import generating
 from replan.models.file_text import FileText
 from replan.models.gateway import Reply, Request
 from replan.models.generating import Shown
-from replan.plans import search_rehearsals, searches
 from replan.plans.errors import Refused
-from replan.plans.files import WORKSPACE, Tree
-from replan.plans.nodes import Node
-from replan.plans.records import Delta, Verdict
-from replan.plans.replies import Bridge, GiveUp, Probe, Repair, parse_reply
-from replan.plans.search_rehearsals import Part, Rehearsal
+from replan.plans.execution import rehearsals, searches
+from replan.plans.execution.rehearsals import Part, Rehearsal
+from replan.plans.recovery.replies import Bridge, GiveUp, Probe, Repair, parse_reply
+from replan.plans.spec.nodes import Node
+from replan.plans.state.records import Delta, Verdict
 from replan.runtime.masking import Mask
 from replan.search.candidates import Ask, Status
 
@@ -183,7 +183,7 @@ class Mend:
     async def rehearsal(self, text: str) -> Rehearsal:
         work, reply = self._step.work, self._proposal(text)
         journal = self._step.bench.store.journal
-        return await journal.read(work.run, lambda run: search_rehearsals.rehearsal(run, work.claim, reply))
+        return await journal.read(work.run, lambda run: rehearsals.rehearsal(run, work.claim, reply))
 
     async def won(self, text: str, delta: Delta) -> Outcome:
         reply, sealed = self._proposal(text), any(verdict.sealed for verdict in delta.evidence)

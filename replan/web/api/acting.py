@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
-from replan.plans.records import Json
+from replan.plans.spec.fields import quoted
+from replan.plans.state.records import Json
 from replan.web.access import Engine, Operator, Submitter
 from replan.web.api.answers import answer
 

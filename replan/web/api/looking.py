@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from replan.plans.records import Status
+from replan.plans.state.records import Status
 from replan.web.access import Engine, Viewer
 from replan.web.api.answers import answer
 

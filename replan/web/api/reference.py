@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
-from replan.plans.records import Json
+from replan.plans.state.records import Json
 from replan.web.access import Viewer, role_of
 from replan.web.api import acting, auditing, looking
 from replan.web.pages.rendering import render

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from replan.client.submitting import new_id
 from replan.plans.errors import Refused
-from replan.plans.fields import quoted
+from replan.plans.spec.fields import quoted
 from replan.web.access import Engine, Operator, Submitter, form_of
 from replan.web.pages.phrases import DECISIONS
 from replan.web.pages.rendering import done, go_to, render

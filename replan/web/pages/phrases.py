@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from replan.plans import wording
+from replan.reports import wording
 
 MARKS = wording.MARKS | {"skipped": "»", "pending": "…", "running": "▶", "waiting": "?", "paused": "‖"}
 MARKS |= {"accepted": "✓", "cancelled": "■", "added": "+", "removed": "-", "changed": "~", "unchanged": "="}

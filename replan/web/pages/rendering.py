@@ -17,10 +17,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from replan.client.client import Client
-from replan.plans import text as texts
-from replan.plans import wording
-from replan.plans.records import ENDED
-from replan.plans.text import digest, printable, trim
+from replan.common import text as texts
+from replan.common.text import digest, printable, trim
+from replan.plans.state.records import ENDED
+from replan.reports import wording
 from replan.web.pages import phrases, shaping
 
 _CODE = re.compile("`([^`\n]+)`")

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from replan.client.client import Client
-from replan.plans.records import Json
-from replan.plans.wording import moment
+from replan.plans.state.records import Json
+from replan.reports.wording import moment
 from replan.web.access import Engine, User, Viewer
 from replan.web.pages import shaping
 from replan.web.pages.lists import PageNumber

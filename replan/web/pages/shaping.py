@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from replan.plans.records import Json
-from replan.plans.wording import MARKS
+from replan.plans.state.records import Json
+from replan.reports.wording import MARKS
 
 MOST_DRAWN, MOST_EDGES = 120, 300
 """A larger plan is shown as a map with no edges, as its layout would take seconds and be unreadable."""

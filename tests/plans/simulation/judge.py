@@ -8,9 +8,9 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from replan.plans.nodes import Node
-from replan.plans.records import ENDED
-from replan.plans.task import ACCEPT, INVARIANTS
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import ACCEPT, INVARIANTS
+from replan.plans.state.records import ENDED
 
 _ACTION = ("run", "write", "text", "tool", "with", "approve", "wait", "generate")
 _CONTRACT = ("requires", "ensures", "outputs", "effect", "undo")

@@ -1,6 +1,7 @@
 """An operator who answers and steers at random."""
 
-from replan.plans import decisions, steering, waits
+from replan.plans.execution import waits
+from replan.plans.operator import controls, decisions
 from tests.plans.simulation.tasks import pick
 
 _RARE = {"cancel": 0.04, "undo": 0.15, "reject": 0.15, "skip": 0.4}
@@ -41,7 +42,7 @@ def send(world):
 
 
 def resume(world):
-    world.request(lambda run: steering.pause(run, False))
+    world.request(lambda run: controls.pause(run, False))
 
 
 def steer(world):
@@ -50,10 +51,10 @@ def steer(world):
         case "revoke":
             id = rng.choice(run.in_order(id for id in run.nodes if run.nodes[id].state == "verified") or ["nothing"])
             action = {"run": "by hand"} if rng.random() < 0.2 else None
-            world.request(lambda run: steering.revoke(run, id, action), lambda: world.judge.revoked(id))
+            world.request(lambda run: controls.revoke(run, id, action), lambda: world.judge.revoked(id))
         case "pause":
-            world.request(lambda run: steering.pause(run, True))
+            world.request(lambda run: controls.pause(run, True))
         case "send":
             send(world)
         case "cancel":
-            world.request(steering.cancel)
+            world.request(controls.cancel)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from replan.plans.run import Run
+from replan.plans.state.run import Run
 
 _GROUPS = ("children", "loops", "bridges", "due", "tickets", "listeners")
 _SETS = ("running", "timers", "revoked", "in_flight", "to_undo", "undoing", "open", "halts", "failed_undos")

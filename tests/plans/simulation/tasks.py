@@ -1,11 +1,11 @@
 """Random tasks. Every one of them is valid."""
 
-from replan.plans import submission
+from replan.common.files import Tree
 from replan.plans.errors import Refused
-from replan.plans.files import Tree
+from replan.plans.execution import submission
 from replan.plans.loading import validate
-from replan.plans.records import Setup, ToolSpec
-from replan.plans.task import Task
+from replan.plans.spec.task import Task
+from replan.plans.state.records import Setup, ToolSpec
 
 WORKSPACE = Tree("submitted", "submitted")
 TOOLS = {

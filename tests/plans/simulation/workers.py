@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from replan.plans import attempts, dialogue, interruptions, lanes, recovery, search_rehearsals, searches
-from replan.plans.claims import Stale
+from replan.common.files import Tree
+from replan.common.text import digest
+from replan.plans.core.claims import Stale
 from replan.plans.errors import Fault, Refused
-from replan.plans.files import Tree
-from replan.plans.records import Delta, Failure
-from replan.plans.replies import Bridge, Repair, parse_reply
-from replan.plans.text import digest
+from replan.plans.execution import attempts, interruptions, lanes, rehearsals, searches
+from replan.plans.recovery import dialogue, tiers
+from replan.plans.recovery.replies import Bridge, Repair, parse_reply
+from replan.plans.state.records import Delta, Failure
 from tests.plans.simulation import model
 
 MOST = {"tokens": 100, "usd": 0.02}
@@ -131,7 +132,7 @@ class Lane:
                 text = model.reply(self.rng, job.brief, run.in_order(run.nodes))
                 reply = parse_reply(text, cut_off=False, want=job.brief.want)
                 if isinstance(reply, Repair | Bridge):
-                    return reply, [part.node for part in search_rehearsals.rehearsal(run, job.claim, reply).parts]
+                    return reply, [part.node for part in rehearsals.rehearsal(run, job.claim, reply).parts]
         return None, []
 
     def _search_for_a_mend(self, job):
@@ -170,7 +171,7 @@ class Lane:
         was_false = self.rng.random() < 0.7
         self._write(
             job.claim,
-            lambda run: recovery.diagnosed(run, job.claim, broken, was_false),
+            lambda run: tiers.diagnosed(run, job.claim, broken, was_false),
             lambda: self.world.judge.diagnosed(job, was_false and not broken),
         )
 

@@ -3,10 +3,11 @@
 import random
 from collections import Counter
 
-from replan.plans import lanes, summary, waits
-from replan.plans.claims import Stale
+from replan.plans.core.claims import Stale
 from replan.plans.errors import Refused
-from replan.plans.records import ENDED
+from replan.plans.execution import lanes, waits
+from replan.plans.state.records import ENDED
+from replan.reports import summary
 from tests.plans.simulation import people
 from tests.plans.simulation.judge import Judge
 from tests.plans.simulation.rows import indexes, rebuilt, rows

@@ -1,0 +1,1 @@
+"""The rules that all the others build on, such as budgets, claims, effects and escalations."""

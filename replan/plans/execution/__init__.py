@@ -1,0 +1,1 @@
+"""Running a plan: submission, lanes, attempts, waits and searches."""

@@ -1,0 +1,169 @@
+"""Waiting, which holds no worker: for an approval, a timer or an outside event."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from replan.common.text import digest
+from replan.plans.core import cascade, effects, escalations, exposure
+from replan.plans.core.claims import assign, withdraw
+from replan.plans.core.ending import end, escalate, optional_target
+from replan.plans.errors import Refused
+from replan.plans.recovery.tiers import remember
+from replan.plans.spec.nodes import Event, Node
+from replan.plans.spec.values import check_outputs
+from replan.plans.state.records import Failure, Json, Message, Step, Verdict
+from replan.plans.state.run import Run
+
+_SHOWN_NODES = 50
+
+
+def approval_needed(run: Run, id: str, node: Node) -> str | None:
+    """What an operator has to agree to before a node starts."""
+    questions = [check.operator for check in node.requires if check.operator]
+    if node.outside:
+        if (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
+            questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
+        questions += effects.repeat_questions(run, id)
+    elif exposed := exposure.at_start(run, id, node):
+        questions.append(f'"{id}" has {exposed}, and follows work that a model wrote. Run it?')
+    return " ".join(questions) or None
+
+
+def sign_offs(node: Node) -> list[Verdict]:
+    checks = [check for check in node.ensures if check.operator]
+    return [Verdict(check.describe(), True, "operator", digest(check.plain()), sealed=check.sealed) for check in checks]
+
+
+def expiry(run: Run, node: Node) -> float | None:
+    return None if node.expires is None else run.now + node.expires
+
+
+def _model_written(run: Run, ids: Iterable[str]) -> Json:
+    """What a model wrote in each of these nodes, for the operator to read."""
+    shown: Json = {}
+    for id in run.in_order(islice(ids, _SHOWN_NODES)):
+        node, delta = run.node(id), run.nodes[id].delta
+        shown[id] = {"write": node.generate, "text": delta.written} if node.generate and delta else node.action
+    return shown
+
+
+def ask_approval(run: Run, id: str, question: str, resume: Step | None = None) -> None:
+    """Ask before a node starts, or with `resume` before it goes on."""
+    node, record = run.node(id), run.nodes[id]
+    assign(run, id, until=expiry(run, node))
+    above = run.ancestors(id) if record.tainted else ()
+    written = (other for other in chain([id] if resume else [], above) if run.author(other) == "model")
+    without = () if node.outside and effects.repeat_questions(run, id) else ("done",)
+    escalations.ask(
+        run,
+        id,
+        "approval",
+        question,
+        resume=resume,
+        without=without,
+        inputs=cascade.inputs(run, id),
+        action=node.action,
+        model_written=_model_written(run, written),
+    )
+
+
+def ask_sign_off(run: Run, id: str, question: str, model_written: list[str]) -> None:
+    """Ask about a node's result, which every check that a machine runs has passed."""
+    delta = run.nodes[id].delta
+    assert delta
+    run.set(id, until=expiry(run, run.node(id)))
+    shown = _model_written(run, model_written)
+    escalations.ask(run, id, "approval", question, without=("done",), outputs=delta.outputs, model_written=shown)
+
+
+def begin(run: Run, id: str, node: Node) -> None:
+    if node.approve is not None:
+        ask_approval(run, id, node.approve)
+    elif isinstance(node.wait, Event):
+        name = node.wait.event
+        assign(run, id, event=name, until=expiry(run, node), note=f'Waiting for the event "{name}".')
+        run.emit("node.waiting", id, event=name)
+        _deliver_stored(run, id, name)
+    else:
+        assert node.wait is not None
+        assign(run, id, until=run.now + node.wait, note=f"Waiting for {node.wait:g} s.")
+        run.emit("node.waiting", id, until=run.now + node.wait)
+
+
+def release(run: Run, id: str, answer: Json) -> None:
+    assign(run, id, step="run", answer=answer, event=None, until=None)
+
+
+def _payload_for(run: Run, id: str, payload: Json) -> Json:
+    node = run.node(id)
+    return check_outputs(node, payload) if node.outputs else payload
+
+
+def _deliver_stored(run: Run, id: str, name: str) -> None:
+    stored = run.messages.get(name, Message(())).payloads
+    for index, payload in enumerate(stored):
+        try:
+            release(run, id, _payload_for(run, id, payload))
+        except Refused:
+            continue  # it was meant for another node that waits for this name
+        return run.messages.put(name, Message(stored[:index] + stored[index + 1 :]))
+    return None
+
+
+def send(run: Run, name: str, payload: Json, **who: object) -> None:
+    """Release every node that waits for an event. With none waiting yet, it is kept for the next that does."""
+    waiting = run.in_order(run.listeners.get(name, ()))
+    if waiting:
+        answers = {id: _payload_for(run, id, payload) for id in waiting}
+    else:
+        answers = {}
+        _check_expected(run, name, payload)
+        run.messages.put(name, Message((*run.messages.get(name, Message(())).payloads, payload)))
+    run.emit("event.received", event=name, payload=payload, **who)
+    for id, answer in answers.items():
+        release(run, id, answer)
+
+
+def _check_expected(run: Run, name: str, payload: Json) -> None:
+    refusal = Refused(f'No node of this run still waits for an event "{name}".')
+    for id, definition in run.definitions.items():
+        if definition.spec.get("wait") == {"event": name} and run.nodes[id].state not in ("verified", "skipped"):
+            try:
+                _payload_for(run, id, payload)
+            except Refused as error:
+                refusal = error
+            else:
+                return
+    raise refusal
+
+
+def refuse(run: Run, id: str, why: str) -> None:
+    """A rejection, or an approval that expired: no model is asked to find a way round it."""
+    withdraw(run, id, "expired")
+    if run.nodes[id].state != "failed":  # as an interrupted effect is, until it has been signed off
+        run.move(id, "fail")
+    run.set(id, delta=None, ended_at=run.now, unapproved=True)
+    run.emit("node.failed", id, attempt=run.nodes[id].attempts, failure=Failure("precondition", why))
+    if target := optional_target(run, id):
+        cascade.skip(run, target, why)
+    else:
+        cascade.invalidate(run, id)
+        end(run, "failed", why)
+
+
+def tick(run: Run) -> None:
+    """Act on every timer that has run out."""
+    while run.timers and run.timers[id := run.timers.first()] <= run.now:
+        record = run.nodes[id]
+        if record.step:
+            run.set(id, until=None)
+        elif record.escalation:
+            refuse(run, id, f'The approval of "{id}" expired.')
+        elif record.event:
+            failure = Failure("precondition", f'The event "{record.event}" did not come before the wait expired.')
+            run.move(id, "fail", until=None, event=None, ended_at=run.now)
+            run.emit("node.failed", id, attempt=record.attempts, failure=failure)
+            remember(run, id, failure)
+            escalate(run, id, "not_repairable", f'"{id}" failed: {failure.summary}')
+        else:
+            release(run, id, {})

@@ -1,0 +1,99 @@
+"""What an operator can do to a live run unasked. `who` is recorded in the trail."""
+
+from pydantic import ValidationError
+
+from replan.plans.core import effects, for_each, tool_binding
+from replan.plans.core.claims import withdraw
+from replan.plans.core.ending import end, stop_work
+from replan.plans.errors import Refused
+from replan.plans.execution import attempts
+from replan.plans.spec.nodes import Action
+from replan.plans.spec.problems import explain
+from replan.plans.spec.task import INVARIANTS
+from replan.plans.spec.validation import check_node
+from replan.plans.state.records import ENDED, Json, Kept
+from replan.plans.state.run import Run
+
+
+def require_live(run: Run, advice: str = "") -> None:
+    if run.header.status in ENDED or run.header.ending:
+        state = f"has ended ({run.header.status})" if run.header.status in ENDED else "is ending"
+        raise Refused(f"Run {run.id} {state}. {advice}".strip())
+
+
+def pause(run: Run, paused: bool, **who: object) -> None:
+    """Nodes that are executing finish; no other starts."""
+    require_live(run)
+    if run.header.paused != paused:
+        run.update(paused=paused)
+        run.emit("operator.paused" if paused else "operator.resumed", **who)
+
+
+def cancel(run: Run, reason: str = "An operator cancelled it.", /, **who: object) -> None:
+    if run.header.status == "cancelled":
+        return
+    if run.header.status in ENDED:
+        require_live(run)
+    run.emit("operator.cancelled", reason=reason, **who)
+    end(run, "cancelled", reason)
+    if run.failed_undos:  # nothing is undone beneath an effect that still stands
+        effects.leave_standing(run, run.to_undo)
+        stop_work(run, "cancelled")
+
+
+def check_action(run: Run, id: str, action: Json) -> None:
+    node = run.node(id)
+    if node.kind in ("approve", "wait") or node.for_each is not None:
+        raise Refused(f'"{id}" has no action that could be replaced.')
+    try:
+        kind = Action.model_validate(action).kind
+    except ValidationError as error:
+        raise Refused(f"That is not an action: {explain(error)}") from None
+    if kind is None:
+        raise Refused('That action does nothing. Give one such as {"run": "make"}.')
+    check_node(node.with_action(action))
+    if tool_binding.bind(node.with_action(action), run.setup.tools, run.definitions[id].given).outside != node.outside:
+        raise Refused(f'That tool has an outside effect, and "{id}" has none.')
+
+
+def reusable(run: Run, id: str) -> Kept | None:
+    """Effects, approvals and waits are never reused."""
+    record = run.nodes[id]
+    if record.state != "verified":
+        return record.kept
+    node = attempts.subject(run, id)
+    asks = any(check.operator for check in [*node.requires, *node.ensures])
+    if node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
+        return record.kept
+    assert record.view and record.delta
+    return Kept(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)
+
+
+def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None:
+    """Take back a verified node and all below it. Once their effects are undone, they run again."""
+    require_live(run, "Use `replan fork` to do part of it again.")
+    if id not in run.nodes or id == INVARIANTS:
+        raise Refused(f'Run {run.id} has no node "{id}".')
+    if run.nodes[id].state != "verified":
+        raise Refused(f'"{id}" is {run.nodes[id].state}; only a verified node can be revoked.')
+    if action is not None:
+        check_action(run, id, action)
+    elif run.node(id).kind is None and (bridges := run.in_order(run.bridges.get(id, ()))):
+        raise Refused(f'"{id}" has no action: its work was done by {", ".join(bridges[:10])}. Revoke one of those.')
+    run.emit("operator.revoked", id, action=action, **who)
+    # To revoke a `for_each` node is to revoke what it gathered.
+    roots = dict.fromkeys([id, *for_each.copies(run, id)])
+    below = list(run.descendants(id))
+    kept = {node: reusable(run, node) for node in below}
+    for node in [*roots, *below]:
+        if node not in run.to_undo:
+            withdraw(run, node, "revoked")
+        if run.nodes[node].state != "invalidated":
+            run.move(node, "invalidate")
+        run.set(
+            node, kept=kept.get(node), delta=None, forced=True, retried=0, revoked=node in roots or node in run.revoked
+        )
+    if action is not None:
+        run.set(id, action=action, ordered=action, author="operator")
+    run.emit("nodes.invalidated", id, nodes=[*roots, *below])
+    effects.call_for_undo(run, [*roots, *below])

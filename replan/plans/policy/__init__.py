@@ -1,0 +1,1 @@
+"""What a model may change, and when two attempts count as the same."""

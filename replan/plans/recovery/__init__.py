@@ -1,0 +1,1 @@
+"""Mending a failed node: retries, repairs and bridges."""

@@ -1,0 +1,1 @@
+"""A run in memory: its records, its events and every state machine."""

@@ -1,0 +1,347 @@
+"""A run in memory: its rows, the indexes over them, and the changes that await their commit.
+
+Every rule of the engine is a function over a `Run`. Storage applies such a function, then commits all that it changed,
+with its events, in one statement, or rolls it back. The indexes follow the rows, so no rule has to keep them true.
+"""
+
+import hashlib
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from replan.common.graph import walk
+from replan.common.text import canonical
+from replan.plans.policy.permissions import Permissions
+from replan.plans.spec.checks import Check
+from replan.plans.spec.fields import source
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Task
+from replan.plans.state import lifecycle
+from replan.plans.state.lifecycle import BLOCKING, SETTLED, Move
+from replan.plans.state.records import (
+    Author,
+    Call,
+    CandidateRecord,
+    Definition,
+    EffectRecord,
+    Escalation,
+    Event,
+    Header,
+    Json,
+    Message,
+    NodeRecord,
+    Quarantined,
+    Revision,
+    Setup,
+)
+from replan.plans.state.tables import Agenda, Table
+
+Names = dict[str, None]
+"""A set that keeps its order, so that one seed gives one trace."""
+
+_ABSENT = NodeRecord()
+_decode_facts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def link(previous: str, body: str) -> str:
+    """An event's hash. The first event's `previous` is the run's id."""
+    return hashlib.sha256(f"{previous}\n{body}".encode()).hexdigest()
+
+
+def _mark(names: Names, name: str, member: object) -> None:
+    if member:
+        names[name] = None
+    else:
+        names.pop(name, None)
+
+
+def _file(index: dict[Any, Names], name: str, old: object, new: object) -> None:
+    """Move a name from one group of an index to another. A false key is no group."""
+    if old:
+        del index[old][name]
+        if not index[old]:
+            del index[old]
+    if new:
+        if new not in index:
+            index[new] = OrderedDict()  # a plain dict that is emptied from the front gets slow to look into
+        index[new][name] = None
+
+
+def _due_as(record: NodeRecord) -> str | None:
+    """The kind of work that a node has, if that lacks only a ticket."""
+    if not record.step or record.ticket or record.until:
+        return None
+    if record.step == "run":
+        return "quick" if record.quick else "run"
+    return "undo" if record.step == "undo" else "recovery"
+
+
+class Privacy(NamedTuple):
+    """How far private data has come, at a settled node."""
+
+    reads: bool  # its action could read some
+    hidden: dict[str, str]  # those of its writes that models may not see
+    hides_files: bool  # it or an ancestor has such writes
+
+
+class Run:
+    def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
+        self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
+        self.now = header.created_at
+        self.events: list[Event] = []
+        self.committed = (header, self.seq, self.head)
+        self.lineage = object()  # replaced whenever this copy takes in commits that were made elsewhere
+
+        self.definitions = Table(Definition, self._index_definition)
+        self.nodes = Table(NodeRecord, self._index_node)
+        self.effects = Table(EffectRecord, self._index_effect)
+        self.escalations = Table(Escalation, self._index_escalation)
+        self.quarantine = Table(Quarantined)
+        self.revisions = Table(Revision)
+        self.messages = Table(Message)
+        self.candidates = Table(CandidateRecord)
+        self.calls = Table(Call)
+        self.tables: dict[str, Table[Any]] = {
+            name: table for name, table in vars(self).items() if isinstance(table, Table)
+        }
+
+        self.children: defaultdict[str, Names] = defaultdict(dict)
+        self.unmet: defaultdict[str, int] = defaultdict(int)  # parents that are not settled
+        self.blocked: defaultdict[str, int] = defaultdict(int)  # parents that are failed or invalidated
+        self.loops: dict[str, Names] = {}  # node to the `for_each` nodes that take a list from it
+        self.bridges: dict[str, Names] = {}  # node to the model-written nodes that serve it
+        self.due: dict[str, Names] = {}  # work that lacks only a ticket, by kind
+        self.tickets: dict[int, Names] = {}
+        self.listeners: dict[str, Names] = {}
+        self.writers: dict[str, dict[int, Names]] = {}  # path to layer, from 1, to verified nodes
+        self.running: Names = {}
+        self.timers = Agenda()
+        self.revoked: Names = {}
+        self.in_flight: Names = {}  # effects and undos between intent and result
+        self.to_undo = Agenda()  # the latest effect first
+        self.undoing: Names = {}  # nodes whose undo is the step at hand
+        self.open: Names = {}
+        self.halts: Names = {}
+        self.failed_undos: Names = {}
+        self.positions = 0
+        self._parsed: dict[str, Node] = {}
+        self._permissions: Permissions | None = None
+        # What searches of the graph have found. It is forgotten when the graph changes.
+        self._last_below: dict[str, str] = {}
+        self.judges: dict[str, str] | None = None  # node to one below it that has a strong check
+        # What has been worked out about settled nodes, from their ancestors. A node's entry goes when the node changes.
+        self.withheld: dict[str, str | None] = {}  # an approval at or above it that was not given
+        self.privacy: dict[str, Privacy] = {}
+
+    @cached_property
+    def task(self) -> Task:
+        """The task, without its nodes."""
+        return Task.model_validate(self.setup.task)
+
+    @property
+    def permissions(self) -> Permissions:
+        """What a model's actions may change, given the author's checks that are in the plan."""
+        if self._permissions is None:
+            ids = (id for id, definition in self.definitions.items() if _is_authored(definition))
+            nodes = [self.planned(id) for id in ids if self.checks(id)]
+            self._permissions = Permissions(self.task, self.task.invariants, nodes=nodes, params=self.setup.params)
+        return self._permissions
+
+    def planned(self, id: str) -> Node:
+        """A node as the plan has it."""
+        if id not in self._parsed:
+            definition = self.definitions[id]
+            self._parsed[id] = Node.model_validate({**definition.spec, "id": id, "needs": list(definition.needs)})
+        return self._parsed[id]
+
+    def is_outside(self, id: str) -> bool:
+        """Whether a node has an outside effect. This is quicker than parsing the node."""
+        return self.definitions[id].spec.get("effect", "none") != "none"
+
+    def checks(self, id: str) -> list[Check]:
+        """A node's `requires` and `ensures`."""
+        spec = self.definitions[id].spec
+        return (
+            [*self.planned(id).requires, *self.planned(id).ensures] if "requires" in spec or "ensures" in spec else []
+        )
+
+    def node(self, id: str) -> Node:
+        """A node with its current action."""
+        action = self.nodes[id].action
+        return self.planned(id) if action is None else self.planned(id).with_action(action)
+
+    def author(self, id: str) -> Author:
+        """Who wrote a node's current action."""
+        return author_of(self.definitions[id], self.nodes[id])
+
+    def served(self, id: str) -> str | None:
+        """The author's node on whose behalf this one runs, unless a splice has removed it."""
+        target = self.definitions[id].serves or id
+        return target if target in self.nodes and self.definitions[target].author != "model" else None
+
+    def in_order(self, ids: Iterable[str]) -> list[str]:
+        return sorted(ids, key=lambda id: self.definitions[id].position)
+
+    def ancestors(self, id: str) -> Iterator[str]:
+        return walk(id, lambda node: self.definitions[node].needs)
+
+    def descendants(self, id: str) -> Iterator[str]:
+        return walk(id, self.children.__getitem__)
+
+    def is_below(self, id: str, ancestor: str) -> bool:
+        """It searches from both ends, to pass a wide join, and stops at the last node that it found to be below."""
+        above, below = {id}, {ancestor, self._last_below.get(ancestor, ancestor)}
+        for up, down in zip(self.ancestors(id), self.descendants(ancestor), strict=False):
+            above.add(up)
+            below.add(down)
+            if up in below or down in above:
+                self._last_below[ancestor] = id
+                return True
+        return False
+
+    def add(self, node: Node, plain: Json | None = None, **fields: Any) -> None:
+        """`plain` is `node.plain()`, if the caller has that already."""
+        spec = dict(plain or node.plain())
+        del spec["id"]
+        self.definitions.put(node.id, Definition(self.positions + 1, spec, tuple(spec.pop("needs", ())), **fields))
+        if not any(isinstance(value, dict | list) for value in spec.values()):  # which its author could still change
+            self._parsed[node.id] = node
+        self.nodes.put(node.id, NodeRecord("invalidated") if self.blocked[node.id] else _ABSENT)
+
+    def remove(self, id: str) -> None:
+        self.nodes.put(id, None)
+        self.definitions.put(id, None)
+
+    def redefine(self, id: str, **fields: Any) -> None:
+        self.definitions.put(id, replace(self.definitions[id], **fields))
+
+    def set(self, id: str, **fields: Any) -> None:
+        self.nodes.put(id, replace(self.nodes[id], **fields))
+
+    def move(self, id: str, move: Move, **fields: Any) -> None:
+        record = self.nodes[id]
+        self.nodes.put(id, replace(record, state=lifecycle.after(record.state, move), **fields))
+
+    def update(self, **fields: Any) -> None:
+        self.header = replace(self.header, **fields)
+
+    def emit(self, kind: str, node: str | None = None, /, **data: Any) -> None:
+        self.seq += 1
+        facts: Json = {key: value for key, value in data.items() if value is not None}
+        facts.update(seq=self.seq, at=self.now, kind=kind, node=node)
+        body = canonical(facts).decode()
+        self.head = link(self.head, body)
+        self.events.append(Event(self.seq, kind, node, body, self.head))
+
+    def amend(self, **data: Any) -> None:
+        """Add to the last event, which is not committed yet."""
+        last = self.events.pop()
+        facts = _decode_facts(last.body) | {key: value for key, value in data.items() if value is not None}
+        body = canonical(facts).decode()
+        self.head = link(self.events[-1].hash if self.events else self.committed[2], body)
+        self.events.append(replace(last, body=body, hash=self.head))
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.events) or self.header is not self.committed[0] or any(t.before for t in self.tables.values())
+
+    def mark_committed(self) -> None:
+        self.committed = (self.header, self.seq, self.head)
+        self.events = []
+        for table in self.tables.values():
+            table.before.clear()
+
+    def roll_back(self) -> None:
+        self.header, self.seq, self.head = self.committed
+        self.events = []
+        for table in self.tables.values():
+            table.roll_back()
+
+    def _index_definition(self, id: str, old: Definition | None, new: Definition | None) -> None:
+        self._parsed.pop(id, None)
+        self._last_below.clear()
+        self.judges = None
+        if _is_authored(old) != _is_authored(new):
+            self._permissions = None
+        for parent in old.needs if old else ():
+            del self.children[parent][id]
+        unmet = blocked = 0
+        for parent in new.needs if new else ():
+            self.children[parent][id] = None
+            state = self.nodes.get(parent, _ABSENT).state
+            unmet += state not in SETTLED
+            blocked += state in BLOCKING
+        self.unmet[id], self.blocked[id] = unmet, blocked
+        self.positions = max(self.positions, new.position if new else 0)
+        _file(self.loops, id, _list_source(old), _list_source(new))
+        _file(self.bridges, id, old and old.serves, new and new.serves)
+
+    def _index_node(self, id: str, old: NodeRecord | None, new: NodeRecord | None) -> None:
+        old, new = old or _ABSENT, new or _ABSENT
+        if old.state in SETTLED:
+            self.withheld.pop(id, None)
+            self.privacy.pop(id, None)
+        if old.state != new.state:
+            if new.state in SETTLED:  # a parsed node takes as much memory as all else that is kept of it
+                self._parsed.pop(id, None)
+            unmet = (old.state in SETTLED) - (new.state in SETTLED)
+            blocked = (new.state in BLOCKING) - (old.state in BLOCKING)
+            if unmet or blocked:
+                for child in self.children[id]:
+                    self.unmet[child] += unmet
+                    self.blocked[child] += blocked
+        if (old.delta and old.delta.writes) or (new.delta and new.delta.writes):
+            self._index_writes(id, old, new)
+        if old.step or new.step or old.ticket or new.ticket:
+            self._index_step(id, old, new)
+        if old.event != new.event:
+            _file(self.listeners, id, old.event, new.event)
+        if old.until != new.until:
+            self.timers.rank(id, new.until)
+        if old.revoked != new.revoked:
+            _mark(self.revoked, id, new.revoked)
+
+    def _index_step(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
+        if (was := _due_as(old)) != (now := _due_as(new)):
+            _file(self.due, id, was, now)
+        if old.ticket != new.ticket or old.step != new.step:
+            if old.ticket != new.ticket:
+                _file(self.tickets, id, old.ticket, new.ticket)
+            _mark(self.running, id, new.ticket and new.step == "run")
+            _mark(self.undoing, id, new.step == "undo")
+
+    def _index_writes(self, id: str, old: NodeRecord, new: NodeRecord) -> None:
+        if old.state == "verified" and old.delta:
+            for path in old.delta.writes:
+                _file(self.writers[path], id, old.layers.get(path, 0) + 1, None)
+        if new.state == "verified" and new.delta:
+            for path in new.delta.writes:
+                _file(self.writers.setdefault(path, {}), id, None, new.layers.get(path, 0) + 1)
+
+    def _index_effect(self, id: str, _: EffectRecord | None, new: EffectRecord | None) -> None:
+        _mark(self.in_flight, id, new and new.status in ("intended", "undoing"))
+        self.to_undo.rank(id, -new.position if new and new.undo_due else None)
+
+    def _index_escalation(self, id: str, _: Escalation | None, new: Escalation | None) -> None:
+        _mark(self.open, id, new and new.open)
+        _mark(self.halts, id, new and new.open and new.halts)
+        _mark(self.failed_undos, id, new and new.open and new.reason == "undo_failed")
+
+
+def author_of(definition: Definition, record: NodeRecord) -> Author:
+    """What a `generate` node does is the model's work, whoever asked for it."""
+    return record.author or ("model" if "generate" in definition.spec else definition.author)
+
+
+def _is_authored(definition: Definition | None) -> bool:
+    """Whether it is in the task file. A copy runs the same commands as the node that it was made from."""
+    return definition is not None and definition.author != "model" and definition.copy_of is None
+
+
+def _list_source(definition: Definition | None) -> str | None:
+    items = definition.spec.get("for_each") if definition else None
+    return source(items)[0] if isinstance(items, str) else None
