@@ -17,7 +17,7 @@ from benchmarks.outside import Counter, Sleeper
 from benchmarks.rig import chain, until
 from replan import Client
 from replan.stack.worker import Worker
-from replan.storage import queries
+from replan.storage.runs import queries
 
 _IDLE_SECONDS = 30  # two of the janitor's sweeps
 

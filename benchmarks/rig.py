@@ -17,7 +17,7 @@ from replan.runtime.settings import Settings
 from replan.stack.postgres import Postgres
 from replan.stack.programs import Programs
 from replan.stack.temporal import Temporal
-from replan.storage import queries
+from replan.storage.runs import queries
 
 # Workers are forked from a process that has done their imports, which would otherwise take most of a test's time.
 _FORKS = multiprocessing.get_context("forkserver")

@@ -19,10 +19,10 @@ from benchmarks import rig
 from benchmarks.outside import Counter, honest_answer
 from benchmarks.soak_runs import KINDS, MENDED, Model, after_restore, case, judge
 from replan import Client
-from replan.activities.store import Store
 from replan.plans.operator.decisions import AlreadyClosed
 from replan.plans.state.records import ENDED
-from replan.storage import queries
+from replan.services.store import Store
+from replan.storage.runs import queries
 from tests.scripted import ScriptedModel
 
 FAULTS = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from benchmarks.rig import chain, trail_verifies
-from replan.storage import queries
+from replan.storage.runs import queries
 from tests.scripted import GIVE_UP
 
 KINDS = ("plain", "repair", "bridge", "stubborn", "effect", "approval", "undo")

@@ -30,10 +30,10 @@ __all__ = [
 _HOMES = {
     "client.client": ["Client"],
     "client.sync": ["SyncClient"],
-    "plans.checks": ["Check"],
+    "plans.spec.checks": ["Check"],
     "plans.errors": ["Fault", "Refused", "ReplanError"],
-    "plans.nodes": ["Node"],
-    "plans.task": ["Task"],
+    "plans.spec.nodes": ["Node"],
+    "plans.spec.task": ["Task"],
     "runtime.settings": ["Settings"],
     "tools.registry": ["ToolContext", "tool"],
 }

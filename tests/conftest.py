@@ -98,6 +98,6 @@ async def blobs(shared_database_url):
 
 @pytest.fixture
 def trees(blobs, tmp_path_factory):
-    from replan.sandbox.trees import Trees
+    from replan.workspace.trees import Trees
 
     return Trees(blobs, tmp_path_factory.mktemp("chunks"))

@@ -18,12 +18,11 @@ from temporalio.client import Client
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from replan.activities.context import Bench
-from replan.activities.delivery import Delivery, abandon
 from replan.activities.lane import Elsewhere, Lane
-from replan.activities.opening import open_run
-from replan.activities.reporting import Reporter
-from replan.activities.search.buying import Purchase
+from replan.activities.progress import Reporter
+from replan.activities.search.call_worker import Purchase
+from replan.activities.step import Bench
+from replan.activities.temporal_submission import open_run
 from replan.plans.core.model_calls import Order
 from replan.plans.errors import Fault, Refused
 from replan.plans.execution import waits
@@ -31,7 +30,9 @@ from replan.runtime import messages, telemetry
 from replan.runtime.companion import Companion
 from replan.runtime.identity import this_process
 from replan.runtime.messages import NODES, Head, Progress
-from replan.storage import queries, workers
+from replan.services.workflow_delivery import Delivery, abandon
+from replan.storage import workers
+from replan.storage.runs import queries
 
 T = TypeVar("T")
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from replan.plans.execution import submission
 from replan.plans.spec.checks import Check
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import Git, Task
-from replan.sandbox.git import is_remote
+from replan.workspace.git import is_remote
 
 
 def _wanted(task: Task) -> Iterator[str]:

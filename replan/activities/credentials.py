@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from replan.activities.context import Step
+from replan.activities.step import Step
 from replan.common.files import Tree
 from replan.models.file_text import text_of
 from replan.models.gateway import Request

@@ -10,9 +10,9 @@ from functools import partial
 import structlog
 from structlog.contextvars import bound_contextvars
 
-from replan.activities import asking, executing
-from replan.activities.context import Bench, Outcome, Step
-from replan.activities.search import searching
+from replan.activities import model_steps, node_steps
+from replan.activities.search import search_steps
+from replan.activities.step import Bench, Outcome, Step
 from replan.common.text import storable, trim
 from replan.models.gateway import Unbilled
 from replan.plans.core.claims import Claim, Stale, holds
@@ -41,16 +41,16 @@ _Ended = tuple[list[Assignment], tuple[int, int], str]
 
 def _ask(step: Step) -> Awaitable[Outcome | None]:
     mending = step.work.mending
-    return searching.mend(step) if mending and mending.search else asking.ask(step)
+    return search_steps.mend(step) if mending and mending.search else model_steps.ask(step)
 
 
 _STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
-    "run": executing.attempt,
-    "diagnose": executing.diagnose,
-    "reconcile": executing.reconcile,
-    "undo": executing.undo,
+    "run": node_steps.attempt,
+    "diagnose": node_steps.diagnose,
+    "reconcile": node_steps.reconcile,
+    "undo": node_steps.undo,
     "ask": _ask,
-    "probe": asking.probe,
+    "probe": model_steps.probe,
 }
 
 

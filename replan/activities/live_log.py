@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from replan.activities.context import Step
+from replan.activities.step import Step
 from replan.runtime.tail import Tail
 
 _PAUSE = 0.05

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import structlog
 
-from replan.activities.store import Store
 from replan.plans.spec.task import ACCEPT
 from replan.plans.state.records import Setup, Status
 from replan.plans.state.run import Run, link
 from replan.runtime import signing
 from replan.runtime.messages import Head
-from replan.storage import heads, queries
+from replan.services.store import Store
+from replan.storage.runs import heads, queries
 
 log = structlog.get_logger()
 

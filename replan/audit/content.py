@@ -8,9 +8,9 @@ import msgspec
 
 from replan.audit.chain import Part
 from replan.plans.state.records import Json
-from replan.sandbox.listings import references
-from replan.storage import evidence
 from replan.storage.database import Database
+from replan.storage.runs import raw_rows
+from replan.workspace.listings import references
 
 _AT_ONCE = 1000
 _REMEMBERED = 200_000
@@ -70,7 +70,7 @@ class Content:
                 self._checked.clear()
             self._checked.update(batch)
             self._count += len(batch)
-            async for digest, content in evidence.contents(self._database, {digest for digest, _ in batch}):
+            async for digest, content in raw_rows.contents(self._database, {digest for digest, _ in batch}):
                 for is_page in (False, True):
                     if seq := batch.pop((digest, is_page), 0):
                         self._look(digest, content, is_page, seq)

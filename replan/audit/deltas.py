@@ -12,8 +12,8 @@ from replan.plans.errors import Refused
 from replan.plans.state.records import Event, Json
 from replan.plans.state.run import Run
 from replan.reports.redaction import Redactor
-from replan.sandbox.entries import Entry, alike
-from replan.sandbox.trees import Trees
+from replan.workspace.entries import Entry, alike
+from replan.workspace.trees import Trees
 
 _STRENGTH = ("static", "visible", "sealed", "judged", "operator")
 

@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from replan.audit.chain import Chain, Part, marks_of, report, signatures
 from replan.audit.story import readable
-from replan.audit.verifying import await_signature
+from replan.audit.verification import await_signature
 from replan.common.text import canonical
 from replan.plans.errors import Refused
 from replan.plans.state.records import Json, Signed
 from replan.runtime.signing import Keys
-from replan.storage import evidence, heads
 from replan.storage.database import Database
+from replan.storage.runs import heads, raw_rows
 
 FORMAT, VERSION = "replan.trail", 1
 _LONGEST_LINE = 256 << 20
@@ -46,7 +46,7 @@ def _may_be_private(event: Json) -> bool:
 
 async def _quotes_private(database: Database, id: str) -> int | None:
     """The first event with words or outputs from a command that could read private files."""
-    async for page in evidence.event_pages(database, id):
+    async for page in raw_rows.event_pages(database, id):
         for row in page:
             with readable(id, row.seq):
                 event = msgspec.json.decode(row.body)
@@ -69,7 +69,7 @@ async def stream(database: Database, id: str, *, private: bool) -> AsyncIterator
         )
     last = signed[-1].head.get("seq", 0)
     yield b"".join(canonical(line) + b"\n" for line in [_Header(FORMAT, VERSION, id, len(signed)), *signed])
-    async for page in evidence.event_pages(database, id):
+    async for page in raw_rows.event_pages(database, id):
         yield b"".join(canonical(_Event(row.seq, row.body, row.hash)) + b"\n" for row in page if row.seq <= last)
 
 

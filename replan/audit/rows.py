@@ -10,9 +10,9 @@ from replan.audit.story import MALFORMED, Story, as_jsonb, essence
 from replan.common.text import canonical
 from replan.plans.state.attestation import RUN
 from replan.plans.state.records import ENDED, Json
-from replan.storage import evidence
 from replan.storage.database import Database
-from replan.storage.reading import Records
+from replan.storage.runs import raw_rows
+from replan.storage.runs.loader import Records
 
 _decode = msgspec.json.Decoder(dict).decode
 
@@ -37,7 +37,7 @@ def _check_run(row: Any, chain: Chain) -> None:
 
 
 async def _check_task(database: Database, chain: Chain) -> None:
-    setup, rows = chain.story.setup, await evidence.task_rows(database, chain.id)
+    setup, rows = chain.story.setup, await raw_rows.task_rows(database, chain.id)
     if not rows or (rows[0].goal, as_jsonb(_decode(rows[0].setup))) != (setup["task"]["goal"], as_jsonb(setup)):
         raise _Differs("The run's goal, settings or submitted workspace", 1)
     submitted = canonical([msgspec.Raw(rows[0].task), setup.get("params", {})])
@@ -70,7 +70,7 @@ def _check_nodes(records: Records, story: Story) -> None:
 
 async def _check_escalations(database: Database, chain: Chain) -> None:
     told = dict(chain.story.escalations)
-    async for page in evidence.escalation_pages(database, chain.id):
+    async for page in raw_rows.escalation_pages(database, chain.id):
         for id, data, is_open in page:
             (seq, facts), record = told.pop(id, (None, {})), _decode(data)
             same = as_jsonb({key: record.get(key) for key in facts}) == as_jsonb(facts)
@@ -93,10 +93,10 @@ async def compare(database: Database, chain: Chain) -> Part:
     if chain.broken:
         return Part("unchecked", "The rows cannot be compared with a broken chain.")
     try:
-        _check_run(await evidence.head_row(database, chain.id), chain)
+        _check_run(await raw_rows.head_row(database, chain.id), chain)
         await _check_task(database, chain)
-        commits = await evidence.commit_rows(database, chain.id)
-        records = evidence.records(commits)
+        commits = await raw_rows.commit_rows(database, chain.id)
+        records = raw_rows.records(commits)
         _check_nodes(records, chain.story)
         await _check_escalations(database, chain)
         _check_revisions(records, chain.story)

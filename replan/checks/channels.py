@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 from functools import cache
 from importlib.resources import files
 
+from replan.checks.context import Scene
 from replan.checks.inside.plain import CHANNEL, MAX_BYTES
-from replan.checks.running import Runner
-from replan.checks.scene import Scene
+from replan.checks.runner import Runner
 from replan.sandbox.host import RUN
 from replan.sandbox.sandbox import Result
 

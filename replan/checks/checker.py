@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from replan.checks import testing
+from replan.checks import pytest_check
+from replan.checks.context import Finding, Scene
 from replan.checks.files import check_file
-from replan.checks.hiding import Hider
-from replan.checks.judging import Judge
-from replan.checks.running import Runner
-from replan.checks.scene import Finding, Scene
+from replan.checks.hidden_files import Hider
+from replan.checks.judged_checks import Judge
+from replan.checks.runner import Runner
 from replan.common.files import WORKSPACE
 from replan.common.text import digest
 from replan.plans.errors import Fault
@@ -19,7 +19,7 @@ from replan.plans.policy.check_scripts import Footprint
 from replan.plans.spec.checks import Check
 from replan.plans.state.records import Level, Verdict
 from replan.runtime import telemetry
-from replan.sandbox.trees import Trees
+from replan.workspace.trees import Trees
 
 _SEALED = "a sealed check did not hold"
 _BRIEF = 10.0  # seconds
@@ -51,7 +51,7 @@ class Checker:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
         self.hider = Hider(trees)
-        self._judge, self._pytest = Judge(runner, trees), testing.Pytest(runner, trees)
+        self._judge, self._pytest = Judge(runner, trees), pytest_check.Pytest(runner, trees)
 
     async def evaluate(self, check: Check, scene: Scene) -> Finding:
         """`scene.tree` may have the sealed files or not: a sealed check gets the submitted ones, any other none."""
@@ -86,7 +86,7 @@ class Checker:
         scene = replace(scene, tree=seen)
         if check.pytest is not None:
             return await self._pytest.evaluate(
-                check.pytest, scene, submitted, None if check.timeout else testing.PATIENCE
+                check.pytest, scene, submitted, None if check.timeout else pytest_check.PATIENCE
             )
         if check.run is not None:
             return replace(await self._command(check, check.run, scene), files=await self._scripts(check.run, scene))

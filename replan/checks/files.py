@@ -7,8 +7,8 @@ import json
 from replan.common.files import WORKSPACE, Tree
 from replan.plans.spec.checks import Check
 from replan.plans.spec.schemas import mismatch
-from replan.sandbox.entries import Entry
-from replan.sandbox.trees import Trees
+from replan.workspace.entries import Entry
+from replan.workspace.trees import Trees
 
 MAX_JSON_BYTES = 64 << 20
 

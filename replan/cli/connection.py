@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from replan.cli.output import say
+from replan.cli.display.output import say
 from replan.client.client import Client
 from replan.plans.errors import Refused
 from replan.runtime import logs

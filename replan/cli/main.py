@@ -14,25 +14,25 @@ COMMANDS = {
     "Run": {
         "demo:demo": "Run a packaged example that the model has to mend.",
         "starter:init": "Write a starter task, and a schema for editors.",
-        "running:run": "Submit a task and follow it.",
+        "runs:run": "Submit a task and follow it.",
         "tasks:check": "Validate a task, with no server.",
         "tasks:schema": "Print the task file's JSON Schema.",
-        "replaying:fork": "Start a new run from an old one, reusing what still holds.",
-        "scheduling:schedule": "Add, list, run and remove schedules.",
+        "replays:fork": "Start a new run from an old one, reusing what still holds.",
+        "schedules:schedule": "Add, list, run and remove schedules.",
         "evaluation:eval": "Compare search strategies on a suite of tasks.",
-        "running:store": "Keep a task, and print a reference for any Temporal client.",
+        "runs:store": "Keep a task, and print a reference for any Temporal client.",
     },
     "Look": {
-        "looking:ls": "List the latest runs.",
-        "looking:show": "Show a run's plan, changes, spend and open escalations.",
-        "running:watch": "Follow a run until it ends or needs an operator.",
-        "looking:logs": "Print what a node's attempts, checks and model calls wrote.",
+        "queries:ls": "List the latest runs.",
+        "queries:show": "Show a run's plan, changes, spend and open escalations.",
+        "runs:watch": "Follow a run until it ends or needs an operator.",
+        "queries:logs": "Print what a node's attempts, checks and model calls wrote.",
     },
     "Take the result": {
         "results:diff": "Print what a run changed, as a patch.",
         "results:apply": "Put a run's changes into your folder, or on a git branch.",
         "results:export": "Write a run's workspace into a new folder.",
-        "replaying:recipe": "Print the mended plan as a task file that needs no model.",
+        "replays:recipe": "Print the mended plan as a task file that needs no model.",
     },
     "The trail": {
         "audit:audit": "Show, verify, export and recheck a run's trail.",
@@ -40,13 +40,13 @@ COMMANDS = {
     },
     "Steer": {
         "console:console": "Open the web console, with a one-time link.",
-        "looking:inbox": "List what waits for an operator, with the proof.",
-        "steering:resolve": "Answer an escalation.",
-        "steering:pause": "Let executing nodes finish, and start no other.",
-        "steering:resume": "Let a paused run go on.",
-        "steering:cancel": "Stop a run for good.",
-        "steering:revoke": "Take back a verified node and all below it, to run again.",
-        "steering:send": "Deliver an outside event to a run.",
+        "queries:inbox": "List what waits for an operator, with the proof.",
+        "controls:resolve": "Answer an escalation.",
+        "controls:pause": "Let executing nodes finish, and start no other.",
+        "controls:resume": "Let a paused run go on.",
+        "controls:cancel": "Stop a run for good.",
+        "controls:revoke": "Take back a verified node and all below it, to run again.",
+        "controls:send": "Deliver an outside event to a run.",
     },
     "The stack": {
         "stack:up": "Start whatever part of the stack is not running.",
@@ -87,7 +87,7 @@ def application() -> "App":
     for position, (heading, commands) in enumerate(COMMANDS.items()):
         group = Group(heading, sort_key=position)
         for place, (path, text) in enumerate(commands.items()):
-            app.command(f"replan.cli.{path}", help=text, group=group, sort_key=place)
+            app.command(f"replan.cli.commands.{path}", help=text, group=group, sort_key=place)
     return app
 
 
@@ -129,7 +129,7 @@ def _exit_status() -> int:
     try:
         return _dispatch()
     except ReplanError as error:
-        from replan.cli.output import say
+        from replan.cli.display.output import say
 
         say(str(error))
         return REFUSED if isinstance(error, Refused) else FAILED

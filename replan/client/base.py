@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, TypeVar
 import structlog
 from msgspec import to_builtins
 
-from replan.activities.store import Store
 from replan.common.text import storable, trim
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 from replan.runtime.identity import user_name
-from replan.storage import queries
-from replan.storage.journal import Rule
+from replan.services.store import Store
+from replan.storage.runs import queries
+from replan.storage.runs.journal import Rule
 
 if TYPE_CHECKING:
     from temporalio.client import Client as Temporal
 
-    from replan.activities.delivery import Delivery
+    from replan.services.workflow_delivery import Delivery
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -57,7 +57,7 @@ class Base:
         return report
 
     async def _delivery(self) -> "Delivery":
-        from replan.activities.delivery import Delivery
+        from replan.services.workflow_delivery import Delivery
 
         return Delivery(self.store, await self.temporal())
 

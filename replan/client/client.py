@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any, Literal, Self
 
-from replan.activities.store import Store
-from replan.client.auditing import Auditing
-from replan.client.inspecting import Inspecting
-from replan.client.looking import Looking
-from replan.client.replaying import Replaying
+from replan.client.audits import Auditing
+from replan.client.controls import Steering
+from replan.client.details import Inspecting
+from replan.client.queries import Looking
+from replan.client.replays import Replaying
 from replan.client.retention import Retention
-from replan.client.steering import Steering
-from replan.client.submitting import Submitting
+from replan.client.submissions import Submitting
 from replan.client.tasks import TaskSource
 from replan.client.tokens import Tokens
 from replan.plans.errors import Refused
 from replan.plans.state.records import Json
 from replan.runtime.settings import Settings, load_settings
+from replan.services.store import Store
 from replan.stack import programs
 from replan.stack.stack import Stack
 from replan.stack.system import require_supported

@@ -34,28 +34,28 @@ class Results(Base):
 
     async def diff(self, run: str, *, partial: bool = False) -> bytes:
         """What the run changed, as a patch that `git apply` takes."""
-        from replan.sandbox.patch import patch
+        from replan.workspace.patch import patch
 
         result, tree = await self._result(run, partial)
         return await patch(self.store.trees, result.setup.tree, tree)
 
     async def export(self, run: str, folder: Path | str, *, partial: bool = False) -> None:
         """Write the resulting workspace into a new folder."""
-        from replan.sandbox.apply import export
+        from replan.workspace.apply.application import export
 
         _, tree = await self._result(run, partial)
         await export(self.store.trees, tree, Path(folder))
 
     async def apply(self, run: str, *, folder: Path | str | None = None) -> list[str]:
         """Put an accepted run's changes into the folder that it came from, and give the paths that changed."""
-        from replan.sandbox.apply import apply
+        from replan.workspace.apply.application import apply
 
         result, tree = await self._result(run, None)
         return await apply(self.store.trees, result.setup.tree, tree, _target(result, folder))
 
     async def commit(self, run: str, branch: str, *, folder: Path | str | None = None) -> str:
         """Put an accepted run's changes on a new git branch, and give the commit. The work tree is not touched."""
-        from replan.sandbox import git
+        from replan.workspace import git
 
         result, tree = await self._result(run, None)
         message = f"{result.setup.task['goal']}\n\nReplan-Run: {result.id}"

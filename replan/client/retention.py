@@ -1,11 +1,11 @@
 """Pruning what is old."""
 
-from replan.client.scheduling import Scheduling
+from replan.client.schedules import Scheduling
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import MAX_DURATION
 from replan.plans.state.records import Json
-from replan.sandbox.listings import references
 from replan.storage import retention
+from replan.workspace.listings import references
 
 
 def _references(content: bytes) -> tuple[list[str], list[str]]:

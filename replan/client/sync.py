@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from anyio.from_thread import start_blocking_portal
 
 from replan.client.client import Client, Worker
-from replan.client.looking import Update
+from replan.client.queries import Update
 from replan.runtime.settings import Settings
 
 P = ParamSpec("P")

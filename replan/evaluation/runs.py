@@ -10,7 +10,7 @@ from replan.common.text import digest
 from replan.plans.core.model_calls import NO_MODEL
 from replan.plans.errors import Fault, ReplanError
 from replan.plans.state.records import ENDED, Json
-from replan.storage.reading import NoSuchRun
+from replan.storage.runs.loader import NoSuchRun
 
 PATIENCE = 5
 """Faults in a row that stop an evaluation. The engine itself would go on trying for many minutes."""

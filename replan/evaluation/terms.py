@@ -6,13 +6,13 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from replan.activities.search import strategies
 from replan.plans.errors import Refused
 from replan.plans.loading import parse
 from replan.plans.spec.fields import quoted, suggestion
 from replan.plans.spec.nodes import Search
 from replan.plans.spec.task import Task
 from replan.plans.state.records import Json
+from replan.services import strategies
 
 _NO_MENDING = {"repairs": 0, "replans": 0, "probes": 0}
 _CEILINGS = ("tokens", "usd", "time", "verifier_tokens", "sandbox_runs", "sealed_runs")

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
-from replan.activities.submitting import take_in
 from replan.client.tasks import ValidTask
 from replan.evaluation.exams import HELD_OUT, Exam
 from replan.evaluation.runs import Ended, Runs
 from replan.evaluation.terms import Terms, under, unmended
 from replan.plans.loading import parse
 from replan.plans.state.records import Json
+from replan.services.submissions import take_in
 
 _DISTURBANCES = ("node.fault", "node.stopped", "worker.lost", "run.paused")
 _EVERY_FILE = ["*", "!.git/", "!.git/**"]  # a result is judged with what its .gitignore lists

@@ -7,7 +7,7 @@ from typing import Any
 
 from replan.common.files import WORKSPACE
 from replan.plans.recovery.brief import Brief
-from replan.sandbox.entries import MOUNT
+from replan.workspace.entries import MOUNT
 
 MAX_NAMED = 4
 MAX_LISTED = 40

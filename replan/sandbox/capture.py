@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from replan.common.files import HOME, Tree
 from replan.plans.errors import Refused
-from replan.sandbox.content import holds
-from replan.sandbox.entries import TOPS, Entry, split
 from replan.sandbox.limits import Limits, amount
 from replan.sandbox.scratch import in_thread
-from replan.sandbox.trees import Trees
+from replan.workspace.content import holds
+from replan.workspace.entries import TOPS, Entry, split
+from replan.workspace.trees import Trees
 
 CACHES = frozenset({"__pycache__", ".pytest_cache"})
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from replan.common.files import Tree
-from replan.sandbox.entries import Entry, is_folder
 from replan.sandbox.scratch import in_thread, remove
-from replan.sandbox.trees import Trees
+from replan.workspace.entries import Entry, is_folder
+from replan.workspace.trees import Trees
 
 _BLOCK = 4096
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from replan.plans.errors import Fault, NotSent
-from replan.sandbox.content import is_full_disk
+from replan.workspace.content import is_full_disk
 
 _COMPLAINT = re.compile(rb"No space left on device|Disk quota exceeded|ENOSPC|disk is full")
 _LEAST_BYTES, _LEAST_FILES = 1 << 20, 16  # a file system refuses writes a little before its count reaches 0

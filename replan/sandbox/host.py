@@ -12,7 +12,7 @@ from pathlib import Path
 from replan.common.files import HOME, PREFIX
 from replan.plans.errors import Fault
 from replan.sandbox import mirrors
-from replan.sandbox.entries import MOUNT
+from replan.workspace.entries import MOUNT
 
 USER = 1000  # the same whoever runs the worker, so that a command behaves the same
 RUN = "/run/replan"

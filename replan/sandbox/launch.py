@@ -13,9 +13,9 @@ from typing import BinaryIO
 from replan.common.files import WORKSPACE
 from replan.plans.errors import Refused
 from replan.sandbox import seccomp
-from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import INPUT, OUTPUT, RUN, SYSTEM_PATH, USER, Host
 from replan.sandbox.limits import Limits, ulimit
+from replan.workspace.entries import MOUNT
 
 _PRELUDE, _COMMAND = f"{RUN}/prelude", f"{RUN}/command"
 _ISOLATION = (

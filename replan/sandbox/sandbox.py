@@ -15,16 +15,16 @@ from replan.common.files import Tree
 from replan.plans.errors import Fault, Refused
 from replan.sandbox.capture import Marks, captured, survey
 from replan.sandbox.checkout import Checkout
-from replan.sandbox.content import is_full_disk
 from replan.sandbox.disk import Disk
-from replan.sandbox.entries import MOUNT
 from replan.sandbox.host import OUTPUT, Host
 from replan.sandbox.launch import Launch
 from replan.sandbox.limits import Limits, disk_use, overflow
 from replan.sandbox.process import NeverStarted, Process, SandboxFault, Unmounts
 from replan.sandbox.scratch import Scratch, in_thread, remove
-from replan.sandbox.trees import Trees
 from replan.sandbox.views import Views
+from replan.workspace.content import is_full_disk
+from replan.workspace.entries import MOUNT
+from replan.workspace.trees import Trees
 
 MAX_OUTPUT = 1 << 20
 _OUTPUT = f"out/{os.path.basename(OUTPUT)}"

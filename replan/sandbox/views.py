@@ -11,7 +11,7 @@ from replan.plans.errors import Fault
 from replan.sandbox.checkout import Checkout
 from replan.sandbox.limits import GB
 from replan.sandbox.scratch import Scratch, in_thread, remove
-from replan.sandbox.trees import Trees
+from replan.workspace.trees import Trees
 
 MAX_IDLE, MAX_IDLE_BYTES = 128, 8 * GB
 MAX_LAYERS = 16  # for one base, beyond those in use

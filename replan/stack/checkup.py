@@ -19,12 +19,12 @@ from replan.plans.spec.fields import suggestion
 from replan.runtime.masking import Mask, without_password
 from replan.runtime.settings import PREFIX, Settings, is_setting, load_settings, variable_names
 from replan.sandbox.sandbox import Sandbox
-from replan.sandbox.trees import Trees
 from replan.stack import checkup_servers
 from replan.stack.findings import Finding
 from replan.stack.programs import Programs
 from replan.stack.stack import Stack
 from replan.storage.blobs import Blobs
+from replan.workspace.trees import Trees
 
 _MODEL_MEMORY = 6e9
 _LEAST_DISK = 0.5e9

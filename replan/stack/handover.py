@@ -8,7 +8,7 @@ from typing import NamedTuple
 from replan.plans.errors import Refused
 from replan.runtime.settings import SECRET_PREFIX, Settings
 from replan.stack import sources
-from replan.stack.running import RunningWorker
+from replan.stack.running_worker import RunningWorker
 from replan.tools.servers import read_servers
 
 _CURE = "Let that run end, or cancel it. To change the worker anyway, run `replan down` first."

@@ -18,7 +18,7 @@ from replan.stack.programs import Say
 from replan.stack.service import Process, Service
 
 if TYPE_CHECKING:
-    from replan.stack.running import RunningWorker
+    from replan.stack.running_worker import RunningWorker
 
 MODULE = "replan.cli.main"
 _GRACE_SECONDS = 10  # to cancel what the drain left, and exit
@@ -143,7 +143,7 @@ class Worker(Service):
 
 
 def _look_at(process: Process) -> "RunningWorker":
-    from replan.stack.running import RunningWorker  # the database's libraries are slow to load
+    from replan.stack.running_worker import RunningWorker  # the database's libraries are slow to load
 
     return RunningWorker(process.pid)
 

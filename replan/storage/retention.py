@@ -21,8 +21,8 @@ from sqlalchemy.schema import CreateTable
 from replan.plans.state.records import ENDED, Json
 from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
-from replan.storage.queries import LIVE
-from replan.storage.reading import NoSuchRun
+from replan.storage.runs.loader import NoSuchRun
+from replan.storage.runs.queries import LIVE
 from replan.storage.schema import Name, blobs, events, metadata, outbox, pruned_ids, runs, stored_tasks
 
 References = Callable[[bytes], tuple[list[str], list[str]]]

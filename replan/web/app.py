@@ -13,7 +13,7 @@ from replan.client.client import Client
 from replan.common.text import storable
 from replan.plans.errors import Fault, ReplanError
 from replan.plans.operator.decisions import AlreadyClosed
-from replan.storage.reading import NoSuchRun
+from replan.storage.runs.loader import NoSuchRun
 from replan.web import login
 from replan.web.api import reference
 from replan.web.guard import Guard

@@ -8,9 +8,9 @@ from pathlib import Path
 import structlog
 from temporalio.client import Client
 
-from replan.activities.store import Store
 from replan.plans.errors import Refused
 from replan.runtime import logs
+from replan.services.store import Store
 from replan.worker.worker import PATIENCE, serve_with
 
 log = structlog.get_logger()

@@ -11,11 +11,12 @@ from datetime import timedelta
 import structlog
 from temporalio.client import Client
 
-from replan.activities import schedules
-from replan.activities.delivery import Delivery
-from replan.activities.store import Store
 from replan.runtime import messages
-from replan.storage import outbox, queries, workers
+from replan.services import schedules
+from replan.services.store import Store
+from replan.services.workflow_delivery import Delivery
+from replan.storage import workers
+from replan.storage.runs import outbox, queries
 from replan.worker import webhook
 
 log = structlog.get_logger()

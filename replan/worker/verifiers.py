@@ -7,7 +7,7 @@ from datetime import timedelta
 import structlog
 from temporalio.worker import Worker
 
-from replan.activities.search.scoring import Scoring
+from replan.activities.search.verifier_activity import Scoring
 from replan.runtime.messages import VERIFIERS, task_queue
 from replan.runtime.settings import Settings
 from replan.runtime.temporal import connect

@@ -10,13 +10,13 @@ from urllib.parse import quote
 import httpx2
 import structlog
 
-from replan.activities.store import Store
 from replan.common.text import canonical, printable, trim
 from replan.plans.state.records import Json
 from replan.reports.redaction import Redactor, may_quote_a_question
 from replan.runtime.console import console_url
-from replan.storage import notices
-from replan.storage.notices import OPENED, Notice
+from replan.services.store import Store
+from replan.storage.runs import notices
+from replan.storage.runs.notices import OPENED, Notice
 
 log = structlog.get_logger()
 

@@ -15,11 +15,9 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from replan.activities.activities import BEAT, Activities
-from replan.activities.context import Bench
-from replan.activities.search import strategies
-from replan.activities.store import Store
+from replan.activities.step import Bench
 from replan.checks.checker import Checker
-from replan.checks.running import Runner
+from replan.checks.runner import Runner
 from replan.models.gateway import Gateway
 from replan.plans.execution.lanes import MODELS
 from replan.runtime.companion import Companion
@@ -29,6 +27,8 @@ from replan.runtime.settings import Settings
 from replan.runtime.temporal import connect
 from replan.sandbox.host import system_programs
 from replan.sandbox.sandbox import Sandbox
+from replan.services import strategies
+from replan.services.store import Store
 from replan.storage.offers import RENEW_SECONDS, Offer
 from replan.storage.workers import alive_statement
 from replan.tools.toolbox import Toolbox

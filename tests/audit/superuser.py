@@ -4,7 +4,7 @@ import hashlib
 
 import sqlalchemy as sa
 
-from replan.storage import queries
+from replan.storage.runs import queries
 
 
 async def tamper(client, *statements, **parameters):

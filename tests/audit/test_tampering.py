@@ -6,7 +6,7 @@ import pytest
 from replan import Client, Refused
 from replan.activities.notary import Notary, sight
 from replan.runtime.signing import public_pem
-from replan.storage.reading import catch_up
+from replan.storage.runs.loader import catch_up
 from tests.audit.superuser import bad, results, rewrite, tamper
 from tests.harness import escalation, eventually
 from tests.storage.trails import sql

@@ -6,7 +6,7 @@ from temporalio import workflow
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 
 from replan import Client, Refused
-from replan.cli import audit as commands
+from replan.cli.commands import audit as commands
 from tests.audit.superuser import bad, results, tamper
 from tests.harness import bridge, escalation, eventually, repair
 

@@ -5,8 +5,8 @@ import uuid
 from contextlib import asynccontextmanager
 
 from replan.checks.checker import Checker
-from replan.checks.running import Runner
-from replan.checks.scene import Scene
+from replan.checks.context import Scene
+from replan.checks.runner import Runner
 from replan.plans.spec.checks import Check
 from replan.runtime.masking import Mask
 from tests.sandbox import commands

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from replan.checks.hiding import Hider
-from replan.sandbox.entries import Entry
+from replan.checks.hidden_files import Hider
+from replan.workspace.entries import Entry
 
 PATTERNS = ["held/", "!held/a", "*.key"]
 

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from replan.checks.running import Runner
+from replan.checks.runner import Runner
 from replan.common.files import PREFIX
 
 CHECK = {"pytest": "tests"}

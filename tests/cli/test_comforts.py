@@ -11,7 +11,7 @@ import psutil
 import pytest
 import yaml
 
-from replan.cli.starter import SCHEMA
+from replan.cli.commands.starter import SCHEMA
 from replan.models import weights
 from replan.runtime.settings import Settings
 from replan.stack import checkup

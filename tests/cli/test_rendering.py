@@ -5,8 +5,8 @@ import time
 
 from rich.console import Console
 
-from replan.cli import escalations, live, output, summary, words
-from replan.client.looking import Update
+from replan.cli.display import escalations, live, output, summary, words
+from replan.client.queries import Update
 from replan.plans.core.escalations import _DECISIONS
 from replan.plans.operator.answers import argument_of
 from replan.plans.state.lifecycle import MOVES

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from replan.cli import demo, main
+from replan.cli import main
+from replan.cli.commands import demo
 from replan.models import weights
 from replan.runtime.settings import Settings
 

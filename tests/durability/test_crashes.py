@@ -9,9 +9,9 @@ import pytest
 from benchmarks import soak, soak_runs
 from benchmarks.outside import Sleeper, honest_answer
 from benchmarks.rig import chain, trail_verifies, until
-from replan.activities import submitting
 from replan.client.tasks import read_task
 from replan.runtime.faults import Point
+from replan.services import submissions
 from tests.durability.helpers import TOOLS, kinds
 from tests.harness import Engine, attempts, escalation
 from tests.storage.trails import sql
@@ -44,7 +44,7 @@ async def survive(fault, engine, spawn, counter):
     engine.model.answer = lambda prompt: {"reason": "Write it.", "action": {"run": "echo good > out.txt"}}
     # Stored long ago but not delivered, as by a client that died, so that the worker has to tell Temporal.
     task, _ = read_task(everything(id, counter))
-    await submitting.submit(store, id, task, {}, await submitting.take_in(store, task, base=None, roots=None))
+    await submissions.submit(store, id, task, {}, await submissions.take_in(store, task, base=None, roots=None))
     await sql(store.database, "UPDATE outbox SET created_at = now() - interval '1 minute'")
     victim = spawn(engine, fault)
     operator = asyncio.create_task(operate(engine, id, counter))

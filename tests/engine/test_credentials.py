@@ -1,8 +1,8 @@
 import json
 
-from replan.activities import submitting
 from replan.activities.credentials import credentials_in
 from replan.plans.spec.task import Task
+from replan.services import submissions
 from tests.harness import repair
 
 TOKEN, LINE = "sk-made-up-4f9A27c1", "TWFkZSB1cCBmb3IgYSB0ZXN0IGFuZCBubyBrZXkgYXQgYWxs"
@@ -38,9 +38,9 @@ def test_a_password_that_is_a_plain_word_is_hidden_only_where_it_is_one():
 async def test_the_login_in_a_git_url_is_not_stored_with_the_run(engine):
     store = engine.client.store
     task = Task(goal="A test", workspace={"git": f"https://me:{TOKEN}@git.test/a@b.git"}, nodes=[{"id": "a"}])
-    fetched = await submitting.take_in(store, Task(goal="Empty", nodes=[{"id": "a"}]), base=None, roots=None)
-    run, text = await submitting.draft(store, "cloned", task, {}, fetched)
+    fetched = await submissions.take_in(store, Task(goal="Empty", nodes=[{"id": "a"}]), base=None, roots=None)
+    run, text = await submissions.draft(store, "cloned", task, {}, fetched)
     assert "https://git.test/a@b.git" in text
     assert TOKEN not in text + "".join(event.body for event in run.events)
     await store.journal.create(run, text)
-    assert await submitting.earlier_setup(store, "cloned", task, {})
+    assert await submissions.earlier_setup(store, "cloned", task, {})

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from replan.evaluation import runs
-from replan.evaluation.evaluating import evaluate
+from replan.evaluation.evaluator import evaluate
 from replan.evaluation.exams import exams
 from replan.evaluation.terms import Terms, read_strategies
 from replan.plans.errors import Fault, Refused

@@ -17,7 +17,7 @@ async def test_nothing_of_a_private_file_is_traced_into_a_prompt(engine):
 
 
 async def test_a_hanging_test_is_stopped_and_the_model_sees_where(engine, monkeypatch):
-    monkeypatch.setattr("replan.checks.testing.PATIENCE", 4)
+    monkeypatch.setattr("replan.checks.pytest_check.PATIENCE", 4)
     tests = "def test_fails():\n    assert False\n\n\ndef test_spins():\n    while True: pass\n"
     node = {"id": "a", "ensures": [{"pytest": "test_a.py"}], "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}}
     await engine.run({"nodes": [node]}, {"test_a.py": tests})

@@ -1,7 +1,7 @@
 import re
 import subprocess
 
-from replan.cli.summary import describe
+from replan.cli.display.summary import describe
 from tests.examples.migrated import BODIES
 
 

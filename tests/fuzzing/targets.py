@@ -6,8 +6,8 @@ from functools import partial
 
 from replan.common.text import is_storable, printable
 from replan.models.calls import Reply, Usage
+from replan.models.candidate_requests import file_in
 from replan.models.fences import blocks_in, fenced
-from replan.models.generating import file_in
 from replan.plans.errors import Refused
 from replan.plans.loading import load, parse
 from replan.plans.recovery import dialogue

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from replan.activities.asking import amounts
+from replan.activities.model_steps import amounts
 from replan.models.gateway import Gateway, Request, Unbilled
 from replan.models.prompts import request_for
 from replan.plans.errors import Fault

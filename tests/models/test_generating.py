@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from replan.models.calls import Reply, Request, Usage
-from replan.models.generating import (
+from replan.models.candidate_requests import (
     MAX_FILE,
     Shown,
     file_in,

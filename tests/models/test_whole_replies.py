@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 from replan.models.calls import Reply, Request, Usage
+from replan.models.candidate_requests import Shown, file_in
 from replan.models.gateway import Gateway
-from replan.models.generating import Shown, file_in
 from replan.plans.errors import Refused
 from replan.plans.recovery.replies import parse_reply
 from replan.runtime.settings import Settings

@@ -3,7 +3,7 @@
 import asyncio
 
 from benchmarks.rig import chain, until
-from replan.storage import queries
+from replan.storage.runs import queries
 from tests.harness import Engine, escalation
 from tests.restores.backups import EFFECT, asked, dump, ended, gate, load, sending, without_history
 

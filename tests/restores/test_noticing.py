@@ -13,7 +13,7 @@ from replan.plans.errors import Fault
 from replan.plans.spec.task import Task
 from replan.stack.postgres import Postgres
 from replan.storage.database import Database
-from replan.storage.journal import Journal
+from replan.storage.runs.journal import Journal
 from tests.plans.simulation.tasks import submit
 from tests.restores.backups import call, dump, load
 from tests.storage.trails import sql

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import psutil
 
 from replan.sandbox.sandbox import Sandbox
-from replan.sandbox.trees import Trees
+from replan.workspace.trees import Trees
 
 
 class Shell:

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from replan.sandbox.listings import references
-from replan.sandbox.snapshot import snapshot
+from replan.workspace.listings import references
+from replan.workspace.snapshot import snapshot
 
 FOLDER = object()
 NAMES = ["a", "b", "c d", "é", 'q"\\', "new\nline", "tab\t", "-x", os.fsdecode(b"\xff")]

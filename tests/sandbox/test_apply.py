@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from replan.plans.errors import Refused
-from replan.sandbox import apply as applying
-from replan.sandbox.apply import apply, export
-from replan.sandbox.snapshot import snapshot
+from replan.workspace.apply import application as applying
+from replan.workspace.apply.application import apply, export
+from replan.workspace.snapshot import snapshot
 from tests.sandbox.folders import FOLDER, Link, make, random_files, read, tree_of
 
 BEFORE = {"edit": "1", "keep": "1", "old/a": "1", "src/a": "1", "swap": "1", "flat/a": "1"}

@@ -13,8 +13,8 @@ import sys
 import pytest
 
 from replan.plans.errors import Refused, ReplanError
-from replan.sandbox.apply import apply, export
-from replan.sandbox.snapshot import snapshot
+from replan.workspace.apply.application import apply, export
+from replan.workspace.snapshot import snapshot
 from tests.sandbox.folders import FOLDER, Link, make, read, tree_of
 
 BEFORE = {"a": "1", "gone": "1", "old/a": "1", "src/a": "1", "swap": "1", "flat/a": "1", "link": Link("a"), "z": "1"}
@@ -100,7 +100,7 @@ def file_system(request, monkeypatch):
         raise OSError(errno.EINVAL, "Invalid argument")
 
     if request.param == "without renameat2":
-        monkeypatch.setattr("replan.sandbox.renames._renameat2", refuse)
+        monkeypatch.setattr("replan.workspace.apply.renames._renameat2", refuse)
 
 
 async def test_an_edit_of_any_kind_at_any_moment_is_kept(run, tmp_path, file_system):
@@ -134,7 +134,7 @@ async def test_an_edit_of_any_kind_at_any_moment_is_kept(run, tmp_path, file_sys
 @pytest.mark.parametrize(("name", "has_leases"), [("z", True), ("gone", True), ("z", False)])
 async def test_a_file_that_is_open_for_writing_is_not_taken_from_its_writer(run, monkeypatch, name, has_leases):
     if not has_leases:
-        monkeypatch.setattr("replan.sandbox.user_folder.trusted_devices", set)
+        monkeypatch.setattr("replan.workspace.apply.user_folder.trusted_devices", set)
     with (run[3] / name).open("w+") as writer:
         writer.write("1")
         writer.flush()
@@ -199,9 +199,9 @@ def deliver_until_signal(url, cache, before, after, folder, number, moment):
     """In a process of its own: apply or export, and get a signal at some moment."""
     import asyncio
 
-    from replan.sandbox.trees import Trees
     from replan.storage.blobs import Blobs
     from replan.storage.database import Database
+    from replan.workspace.trees import Trees
 
     def send():
         if (folder.parent / "handle").exists():
@@ -275,7 +275,7 @@ async def test_an_interrupted_export_can_be_made_again(run, interrupt, tmp_path,
 
 @pytest.mark.parametrize("renames", range(0, 12, 4))
 async def test_an_error_leaves_the_folder_as_it_was(run, monkeypatch, renames):
-    from replan.sandbox import renames as module
+    from replan.workspace.apply import renames as module
 
     original, count, rename = read(run[3]), itertools.count(), module._renameat2
 

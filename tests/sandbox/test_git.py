@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from replan.plans.errors import Refused
-from replan.sandbox import snapshot as snapshots
-from replan.sandbox.git import commit_branch, fetch
-from replan.sandbox.snapshot import snapshot
+from replan.workspace import snapshot as snapshots
+from replan.workspace.git import commit_branch, fetch
+from replan.workspace.snapshot import snapshot
 from tests.sandbox.folders import commit_all, git, make, random_files, read, tree_of
 
 

@@ -6,19 +6,19 @@ import uuid
 import pytest
 
 from replan.plans.errors import Refused
-from replan.sandbox import content, known
-from replan.sandbox import snapshot as snapshots
-from replan.sandbox.snapshot import snapshot
 from replan.storage.schema import blobs as stored
+from replan.workspace import content, known_files
+from replan.workspace import snapshot as snapshots
+from replan.workspace.snapshot import snapshot
 from tests.sandbox.folders import make
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """One that counts as large, and whose files count as old."""
-    monkeypatch.setattr(known, "_FEW_FILES", 0)
-    monkeypatch.setattr(known, "SETTLED_NS", -(10**9))
-    monkeypatch.setattr(known, "trusted_devices", lambda: {tmp_path.stat().st_dev})
+    monkeypatch.setattr(known_files, "_FEW_FILES", 0)
+    monkeypatch.setattr(known_files, "SETTLED_NS", -(10**9))
+    monkeypatch.setattr(known_files, "trusted_devices", lambda: {tmp_path.stat().st_dev})
     folder = make(tmp_path / "w", {"a": uuid.uuid4().hex, "d/b": "open-sesame"})
     later = make(tmp_path, {"later": ""}) / "later"
     while later.stat().st_ctime_ns <= (folder / "d/b").stat().st_ctime_ns:  # the tick that SETTLED_NS waits out
@@ -65,7 +65,7 @@ async def test_only_a_changed_file_is_read_again(folder, reads, change):
 
 @pytest.mark.parametrize(("name", "value"), [("SETTLED_NS", 3600 * 10**9), ("trusted_devices", set)])
 async def test_a_new_file_or_one_on_an_untrusted_file_system_is_always_read(reads, monkeypatch, name, value):
-    monkeypatch.setattr(known, name, value)
+    monkeypatch.setattr(known_files, name, value)
     assert [await reads(), await reads()] == [2, 2]
 
 

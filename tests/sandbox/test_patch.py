@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from replan.sandbox import patch as patches
-from replan.sandbox.patch import patch
+from replan.workspace import patch as patches
+from replan.workspace.patch import patch
 from tests.sandbox.folders import FOLDER, git, make, random_files, read, tree_of
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from replan.plans.errors import Refused
-from replan.sandbox import snapshot as snapshots
-from replan.sandbox.apply import export
-from replan.sandbox.content import CHUNK
-from replan.sandbox.folders import inside
-from replan.sandbox.snapshot import snapshot
+from replan.workspace import snapshot as snapshots
+from replan.workspace.apply.application import export
+from replan.workspace.content import CHUNK
+from replan.workspace.folders import inside
+from replan.workspace.snapshot import snapshot
 from tests.sandbox.folders import FOLDER, Link, git, make, random_files, read
 
 

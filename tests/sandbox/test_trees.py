@@ -5,9 +5,9 @@ import pytest
 
 from replan.common.files import FOLDER
 from replan.plans.errors import Refused
-from replan.sandbox import content, listings
-from replan.sandbox.entries import Entry
-from replan.sandbox.trees import Trees
+from replan.workspace import content, listings
+from replan.workspace.entries import Entry
+from replan.workspace.trees import Trees
 from tests.sandbox.folders import reachable
 
 DIRECTORY = Entry("folder", 0o755)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from replan.sandbox import views
-from replan.sandbox.entries import Entry
+from replan.workspace.entries import Entry
 from tests.sandbox.commands import opened, until
 
 SHOW = r"find . -mindepth 1 -printf '%P %y %m %T@ %l\n'; find . -type f -size +0 -exec grep -H '' {} +"

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from temporalio.client import ScheduleIntervalSpec, ScheduleSpec, ScheduleUpdate
 
-from replan.cli.scheduling import _describe
+from replan.cli.commands.schedules import _describe
 from replan.stack.temporal import Temporal
 from tests.harness import Engine, eventually
 from tests.schedules.helpers import TASK, backfill, run_times, schedule_as_first_released, times_of

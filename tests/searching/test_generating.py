@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from replan import Refused
-from replan.cli import summary as shown
-from replan.cli.demo import DEMOS
-from replan.cli.tasks import check
+from replan.cli.commands.demo import DEMOS
+from replan.cli.commands.tasks import check
+from replan.cli.display import summary as shown
 from replan.search.registry import BUILT_IN
 from tests.harness import attempts, escalation, eventually, nodes, repair
 from tests.scripted import CutOff, Held, HttpError

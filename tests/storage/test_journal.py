@@ -8,10 +8,11 @@ import structlog
 
 from replan.plans.execution import lanes
 from replan.plans.spec.task import Task
-from replan.storage import identity, outbox, queries, writing
+from replan.storage import identity
 from replan.storage.blobs import Blobs
-from replan.storage.journal import Journal
-from replan.storage.reading import catch_up, load
+from replan.storage.runs import commit_statement, outbox, queries
+from replan.storage.runs.journal import Journal
+from replan.storage.runs.loader import catch_up, load
 from replan.storage.schema import metadata
 from tests.plans.driver import Driver, node
 from tests.plans.simulation.tasks import submit
@@ -38,7 +39,7 @@ def state(run):
 
 
 async def store(database, document):
-    statement, parameters = writing.statement([document], again=True)
+    statement, parameters = commit_statement.statement([document], again=True)
     return await database.rows(statement, **parameters)
 
 
@@ -61,7 +62,7 @@ class Recording(Driver):
             result = rule(run, *arguments)
             lanes.settle(run)
             if run.changed:
-                self.commits.append((writing.changes(run, task=None if self.commits else "{}"), state(run)))
+                self.commits.append((commit_statement.changes(run, task=None if self.commits else "{}"), state(run)))
             return result
 
         return super().commit(recorded)
@@ -142,13 +143,13 @@ async def test_the_error_of_a_group_commit_is_logged_even_if_each_run_is_then_st
 
 async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(database):
     run = new_run()
-    documents = [writing.changes(run, wake=True, task="{}")]
+    documents = [commit_statement.changes(run, wake=True, task="{}")]
     run.mark_committed()
     run.emit("rival")
-    stale = writing.changes(run)
+    stale = commit_statement.changes(run)
     run.roll_back()
     count(run)
-    documents.append(writing.changes(run, wake=True))
+    documents.append(commit_statement.changes(run, wake=True))
     for document in documents * 2:
         assert await store(database, document) == await store(database, document) == [(run.id,)]
     assert await store(database, stale) == []
@@ -221,9 +222,9 @@ async def test_a_full_cache_lets_go_of_runs_but_not_of_those_at_work(database, m
         cold.extend([id] * (run is None))
         return await load(query, id, run)
 
-    monkeypatch.setattr("replan.storage.journal._CACHED_NODES", 1)
-    monkeypatch.setattr("replan.storage.journal._AT_WORK_SECONDS", 3600)
-    monkeypatch.setattr("replan.storage.journal.load", counted)
+    monkeypatch.setattr("replan.storage.runs.journal._CACHED_NODES", 1)
+    monkeypatch.setattr("replan.storage.runs.journal._AT_WORK_SECONDS", 3600)
+    monkeypatch.setattr("replan.storage.runs.journal.load", counted)
     runs = [submit(COUNTING, time.time(), id) for id in ("one", "two")]
     for run in runs:
         run.update(paused=not at_work)

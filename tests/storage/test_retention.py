@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from replan import Refused
 from replan.plans.errors import Fault
-from replan.sandbox.listings import Listings
-from replan.sandbox.trees import Trees
-from replan.storage import pins, queries, retention
+from replan.storage import retention, stored_tasks
+from replan.storage.runs import queries
 from replan.storage.schema import metadata
+from replan.workspace.listings import Listings
+from replan.workspace.trees import Trees
 from tests.harness import eventually
 from tests.sandbox.folders import reachable
 from tests.storage.trails import assert_chained, sql
@@ -180,9 +181,9 @@ async def test_a_stored_task_that_a_run_is_being_made_from_is_kept(engine):
         (await client.store_task(engine.task("nodes: [{id: a, run: 'true'}]", {"f": x})))["stored"] for x in "ab"
     ]
     await age(database)
-    assert await pins.hold(database, used)
+    assert await stored_tasks.hold(database, used)
     result = await client.prune(older_than=0)
-    assert (result["stored_tasks"], await pins.hold(database, unused)) == (1, False)
+    assert (result["stored_tasks"], await stored_tasks.hold(database, unused)) == (1, False)
     temporal, queue = await client.temporal(), engine.settings.task_queue
     assert await engine.files(
         await temporal.execute_workflow("RunTask", {"stored": used}, id=queue, task_queue=queue)

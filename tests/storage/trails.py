@@ -2,7 +2,7 @@ import hashlib
 
 import sqlalchemy as sa
 
-from replan.storage import queries
+from replan.storage.runs import queries
 
 
 async def sql(database, text, **parameters):

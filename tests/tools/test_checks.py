@@ -3,8 +3,8 @@
 import pytest
 
 from replan.checks.checker import Checker
-from replan.checks.running import Runner
-from replan.checks.scene import Scene
+from replan.checks.context import Scene
+from replan.checks.runner import Runner
 from replan.plans.errors import Fault
 from replan.plans.spec.checks import Check
 from replan.runtime.masking import Mask

@@ -7,8 +7,8 @@ import pytest
 import torch
 from temporalio.exceptions import ApplicationError
 
-from replan.activities.search.scoring import Scoring
-from replan.cli.verifier import ledger_examples
+from replan.activities.search.verifier_activity import Scoring
+from replan.cli.commands.verifier import ledger_examples
 from replan.verifiers.service import Service
 from replan.verifiers.verifier import Request, Verifier
 from replan.worker.verifiers import serve_verifiers

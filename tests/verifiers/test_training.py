@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from replan.cli import verifier as commands
+from replan.cli.commands import verifier as commands
 from replan.plans.errors import Refused
 from replan.verifiers.examples import Example, auc, auc_within_tasks, by_task, split
 from replan.verifiers.specs import Options, parse

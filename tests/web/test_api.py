@@ -4,7 +4,7 @@ import json
 import pytest
 import yaml
 
-from replan.client.submitting import check_submission
+from replan.client.submissions import check_submission
 from replan.plans.errors import Refused
 from replan.plans.spec.task import MAX_TASK_BYTES
 from tests.harness import attempts, escalation, eventually

@@ -8,7 +8,7 @@ import pytest
 from replan.plans.errors import Refused
 from replan.runtime.masking import Mask
 from replan.runtime.tail import Tail
-from replan.web.pages import shaping
+from replan.web.pages import shapes
 from tests.harness import attempts, bridge, escalation
 
 DEPLOY = """
@@ -102,9 +102,9 @@ def test_copies_fold_into_their_node_which_shows_the_worst_of_them():
     copies[7]["state"] = "failed"
     each = {"id": "each", "state": "invalidated", "needs": [copy["id"] for copy in copies]}
     nodes = [{"id": "list", "state": "verified", "needs": []}, *copies, each]
-    _, folded = drawn = shaping.folded(nodes)
+    _, folded = drawn = shapes.folded(nodes)
     assert (folded["state"], folded["needs"], folded["copies"]) == ("failed", ["list"], {"failed": 1, "verified": 499})
-    assert (shaping.can_draw(nodes), shaping.can_draw(drawn)) == (False, True)
+    assert (shapes.can_draw(nodes), shapes.can_draw(drawn)) == (False, True)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -9,7 +9,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.client import WorkflowFailureError
 from temporalio.common import RawValue
 
-from replan.cli.tasks import check
+from replan.cli.commands.tasks import check
 from replan.plans.errors import Refused
 from replan.runtime.messages import RUN_TASK
 from tests.harness import escalation

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from replan.plans.errors import Refused
 from replan.runtime.masking import Mask
 from replan.runtime.settings import load_settings
-from replan.storage import notices
+from replan.storage.runs import notices
 from replan.storage.schema import notices as table
 from replan.worker import webhook
 from tests.harness import escalation, eventually

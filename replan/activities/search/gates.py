@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from replan.activities.acting import act
-from replan.activities.context import Step
+from replan.activities.actions import act
+from replan.activities.search.call_client import Bought
 from replan.activities.search.log import Log
-from replan.activities.search.ordering import Bought
 from replan.activities.search.subjects import Subject
+from replan.activities.step import Step
 from replan.checks.checker import by_machine, explained, verdict
-from replan.checks.scene import Finding
+from replan.checks.context import Finding
 from replan.common.files import Tree
 from replan.common.text import digest
 from replan.plans.errors import Refused

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec.structs import replace
 
-from replan.activities.context import Step
-from replan.models.generating import Shown
+from replan.activities.step import Step
+from replan.models.candidate_requests import Shown
 from replan.plans.execution import searches
 from replan.plans.execution.searches import Stop
 from replan.plans.state.records import CandidateRecord, Search

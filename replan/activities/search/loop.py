@@ -5,11 +5,11 @@ Calls run side by side on the model's queue. All else is done one thing at a tim
 
 import asyncio
 
-from replan.activities.context import Outcome
-from replan.activities.search import gates, ranking
+from replan.activities.search import gates, rankers
+from replan.activities.search.call_client import PAUSED, Bought, buy
 from replan.activities.search.log import Halted, Log, at_ceiling
-from replan.activities.search.ordering import PAUSED, Bought, buy
 from replan.activities.search.subjects import Subject
+from replan.activities.step import Outcome
 from replan.plans.core.model_calls import candidate_key
 from replan.plans.execution import searches
 from replan.plans.execution.searches import CERTIFIED, Stop
@@ -24,7 +24,7 @@ _NO_GAIN = Stop("no_gain", "Its latest candidates were no better than those befo
 class Loop:
     def __init__(self, log: Log, subject: Subject) -> None:
         self._log, self._subject, self._step, self._strategy = log, subject, log.step, log.strategy
-        self._rankers = ranking.Rankers(log, subject.name)
+        self._rankers = rankers.Rankers(log, subject.name)
         self._calls: dict[int, asyncio.Task[Bought]] = {}
         self._held: Stop | None = None  # why nothing more can be bought; what is paid for is still checked
 

@@ -6,19 +6,19 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from replan.activities.acting import act
-from replan.activities.asking import request_about
-from replan.activities.context import Outcome, Step
+from replan.activities.actions import act
 from replan.activities.credentials import masked, workspace_mask
-from replan.activities.rewriting import check_writes, file_to_rewrite, refuse_masks, rewrite, shown_text
+from replan.activities.model_steps import request_about
+from replan.activities.rewrites import check_writes, file_to_rewrite, refuse_masks, rewrite, shown_text
 from replan.activities.search.log import Want
+from replan.activities.step import Outcome, Step
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
 from replan.common.files import WORKSPACE, Tree
-from replan.models import generating
+from replan.models import candidate_requests
+from replan.models.candidate_requests import Shown
 from replan.models.file_text import FileText
 from replan.models.gateway import Reply, Request
-from replan.models.generating import Shown
 from replan.plans.errors import Refused
 from replan.plans.execution import rehearsals, searches
 from replan.plans.execution.rehearsals import Part, Rehearsal
@@ -94,7 +94,7 @@ class File:
 
     async def request(self, ask: Ask, parents: list[Shown]) -> Request:
         work = self._step.work
-        request = generating.request_to_generate(
+        request = candidate_requests.request_to_generate(
             task_goal=work.task.goal,
             node_goal=work.node.goal,
             path=self.name,
@@ -111,7 +111,7 @@ class File:
 
     async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
         try:
-            text = generating.file_in(reply, ask, parents, self.name)
+            text = candidate_requests.file_in(reply, ask, parents, self.name)
         except Refused as refusal:
             return Reading("cut_off" if reply.cut_off else "empty", reply.text, str(refusal))
         if reply.cut_off:
@@ -160,7 +160,9 @@ class Mend:
 
     async def request(self, ask: Ask, parents: list[Shown]) -> Request:
         self._request = self._request or await request_about(self._step, self._brief)
-        return masked(generating.varied(self._request, ask, parents), await workspace_mask(self._step, self.view))
+        return masked(
+            candidate_requests.varied(self._request, ask, parents), await workspace_mask(self._step, self.view)
+        )
 
     def _proposal(self, text: str, *, cut_off: bool = False) -> Repair | Bridge:
         reply = parse_reply(text, cut_off=cut_off, want=self._brief.want)

@@ -160,7 +160,7 @@ class Run:
 
     def is_outside(self, id: str) -> bool:
         """Whether a node has an outside effect. This is quicker than parsing the node."""
-        return self.definitions[id].spec.get("effect", "none") != "none"
+        return self.definitions[id].spec.get("effect") in ("undoable", "irreversible")
 
     def checks(self, id: str) -> list[Check]:
         """A node's `requires` and `ensures`."""

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from replan.plans.state.records import Json
 from replan.web.access import Viewer, role_of
-from replan.web.api import acting, auditing, looking
+from replan.web.api import audits, controls, queries
 from replan.web.pages.rendering import render
 
 PAGE = "/api/docs"
@@ -26,7 +26,7 @@ class Error(BaseModel):
     error: str
 
 
-_PARTS = (looking.router, acting.router, auditing.router)
+_PARTS = (queries.router, controls.router, audits.router)
 router = APIRouter(prefix="/api", responses={"4XX": {"model": Error, "description": "Refused"}})
 for _part in _PARTS:
     router.include_router(_part)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from replan.client.submitting import new_id
+from replan.client.submissions import new_id
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import quoted
 from replan.web.access import Engine, Operator, Submitter, form_of

@@ -21,7 +21,7 @@ from replan.common import text as texts
 from replan.common.text import digest, printable, trim
 from replan.plans.state.records import ENDED
 from replan.reports import wording
-from replan.web.pages import phrases, shaping
+from replan.web.pages import phrases, shapes
 
 _CODE = re.compile("`([^`\n]+)`")
 
@@ -50,7 +50,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(words=wording, texts=texts, phrases=phrases, shaping=shaping, link=link, ENDED=ENDED)
+_templates.globals.update(words=wording, texts=texts, phrases=phrases, shapes=shapes, link=link, ENDED=ENDED)
 _templates.filters.update(
     prose=prose,
     trimmed=trim,

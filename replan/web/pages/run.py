@@ -10,7 +10,7 @@ from replan.client.client import Client
 from replan.plans.state.records import Json
 from replan.reports.wording import moment
 from replan.web.access import Engine, User, Viewer
-from replan.web.pages import shaping
+from replan.web.pages import shapes
 from replan.web.pages.lists import PageNumber
 from replan.web.pages.rendering import frame, render, unchanged
 
@@ -70,7 +70,7 @@ async def timeline(request: Request, user: Viewer, client: Engine, run: str, pag
     # A night's wait for an operator would squeeze every attempt to nothing, so only a running run is drawn up to now.
     goes_on = page == 1 and live["run"]["status"] == "running"
     until = time.time() if goes_on or not events else events[-1]["at"]
-    drawn = {"events": events, "until": until, "bars": shaping.bars(events, until)}
+    drawn = {"events": events, "until": until, "bars": shapes.bars(events, until)}
     return render(request, "run/timeline.html", **live, **drawn, page=page, more=last > _EVENTS)
 
 

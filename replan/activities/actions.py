@@ -1,0 +1,154 @@
+"""Carrying out an action on a view: a command, a file to write or a tool."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from replan.activities.live_log import live_log
+from replan.activities.rewrites import rewrite
+from replan.activities.step import Step
+from replan.checks.context import Finding, Scene
+from replan.checks.hidden_files import fits
+from replan.checks.static_screen import screen
+from replan.common.files import WORKSPACE, Change, Tree
+from replan.common.text import canonical
+from replan.plans.core.conflicts import writes_of
+from replan.plans.errors import Refused
+from replan.plans.spec.fields import quoted
+from replan.plans.spec.nodes import Node
+from replan.plans.spec.values import OutputsTooLarge, check_outputs, parse_outputs
+from replan.plans.state.records import Delta, Json
+
+_NOTES = 1000
+
+
+class Acted(Struct, frozen=True):
+    finding: Finding
+    delta: Delta  # means nothing if the finding has a problem
+    forbidden: bool = False  # the problem is that a model may not leave such a delta
+
+
+def _tool_outputs(node: Node, value: object) -> Json:
+    """Only what the node declares is kept. A single output may be returned bare."""
+    if not node.outputs:
+        return {}
+    if len(node.outputs) == 1 and not (isinstance(value, dict) and node.outputs.keys() <= value.keys()):
+        value = dict.fromkeys(node.outputs, value)
+    if isinstance(value, dict):
+        value = {name: item for name, item in value.items() if name in node.outputs}
+    return check_outputs(node, value)
+
+
+async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
+    """Write a file. A person's text is written exactly, and a model's in the form of the file that it replaces."""
+    trees, target = step.bench.store.trees, f"{WORKSPACE}/{path}"
+    if step.work.author != "model":
+        return Delta(await trees.write(view, target, text.encode(), by_model=False))
+    file = await rewrite(step, view, path, text)
+    tree = await trees.write(view, target, file.data, by_model=True)
+    if file.data == text.encode():
+        return Delta(tree)
+    return Delta(tree, written=file.text, encoding=file.encoding)
+
+
+async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
+    runner, by_model, allow = step.bench.runner, step.work.author == "model", step.work.task.allow
+    secrets = allow.secrets if by_model else node.secrets
+    delta = Delta(scene.tree, step.work.outputs or {})
+    if node.write is not None:
+        try:
+            finding, delta = Finding(), await _write(step, scene.tree, node.write, node.text or "")
+        except Refused as refusal:
+            return Acted(Finding(str(refusal)), delta)
+    elif node.run is not None:
+        with live_log(step) as on_output:
+            finding, result = await runner.command(
+                scene,
+                node.run,
+                secrets=secrets,
+                exits=next((check.exit for check in node.ensures if check.exit), (0,)),
+                network=allow.network if by_model else node.network,
+                capture=True,
+                by_model=by_model,
+                on_output=on_output,
+            )
+        delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
+    elif node.tool is not None:
+        finding, value = await runner.tool(scene, node.tool, node.with_, secrets)
+        delta = Delta(scene.tree, log=finding.log)
+    else:
+        finding = Finding()
+        if owed := [name for name in node.outputs if name not in delta.outputs]:
+            finding = Finding(f'nothing gives its output "{owed[0]}" yet')
+        return Acted(finding, delta)
+    if finding.problem:
+        return Acted(finding, delta)
+    try:
+        if node.tool is not None:
+            outputs = _tool_outputs(node, value)
+        else:
+            outputs = parse_outputs(node, result.output if node.run is not None else None)
+    except OutputsTooLarge as refusal:
+        return Acted(replace(finding, problem=str(refusal).removesuffix(".")), delta)
+    except Refused as refusal:  # it may quote an output, so it goes into the log, and not into the summary
+        printed = result.log.rstrip() if node.run is not None else b""
+        log = b"%b\n%b\n" % (printed, str(refusal).encode(errors="backslashreplace"))
+        return Acted(await runner.finding("its outputs are not as declared", log.lstrip(b"\n")), delta)
+    if not outputs:
+        return Acted(finding, delta)
+    if runner.mask.found(canonical(outputs)):
+        finding = replace(finding, problem="it left a secret in its outputs")
+    return Acted(finding, replace(delta, outputs=outputs))
+
+
+def _unsealing(sealed: list[str], changes: list[Change]) -> str | None:
+    for change in changes:
+        if fits(sealed, change.path, folder=change.kind != "file"):
+            return f"it wrote {quoted(change.path.partition('/')[2])}, which is sealed, and which no action may write"
+    return None
+
+
+def _overwriting(step: Step, made: list[Change], real: list[Change]) -> str | None:
+    """Why a model's delta may not be laid over the files that it could not see. `real` is what that would change."""
+    assert step.work.permissions and step.work.mending
+    own = {change.path for change in made}
+    if any(change.path not in own for change in real):  # their names are hidden too
+        return "it replaced a folder that holds files which a model may not see"
+    return step.work.permissions.refuse(real, step.work.mending, programs=step.bench.programs)
+
+
+async def _scene_of_action(step: Step, node: Node, scene: Scene) -> Scene:
+    """The scene less what the action may not see."""
+    if step.work.author == "model":
+        return replace(scene, tree=await step.seen_by("model", scene.tree), inputs=step.inputs_for("model"))
+    if not (step.work.task.sealed or step.work.task.private):
+        return scene
+    hide = step.without_sealed if node.sees_private else step.without_private
+    return replace(scene, tree=await hide(scene.tree))
+
+
+async def act(step: Step, node: Node, scene: Scene) -> Acted:
+    """Run a node's action on its view. What a model wrote is then held to what it may change."""
+    work, trees, view = step.work, step.bench.store.trees, scene.tree
+    scene = await _scene_of_action(step, node, scene)
+    acted, seen = await _perform(step, node, scene), scene.tree
+    if acted.finding.problem:
+        return acted
+    if acted.delta.tree == seen:
+        return acted if seen is view else replace(acted, delta=replace(acted.delta, tree=view))
+    changes = await trees.diff(seen, acted.delta.tree)
+    if work.author == "model":
+        assert work.permissions and work.mending
+        refusal = work.permissions.refuse(changes, work.mending, programs=step.bench.programs)
+        if refusal := refusal or await screen(trees, seen, acted.delta.tree, changes):
+            return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
+    tree, refusal = view, _unsealing(work.task.sealed, changes)
+    if not refusal:
+        tree = await trees.rebase(seen, acted.delta.tree, view)
+    if not refusal and seen is not view:  # a file may have taken the place of a hidden one, or of its folder
+        made, changes = changes, await trees.diff(view, tree)
+        refusal = _unsealing(work.task.sealed, changes) and "it replaced a folder that holds sealed files"
+        if not refusal and work.author == "model":
+            refusal = _overwriting(step, made, changes)
+    if refusal:
+        return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
+    return replace(acted, delta=replace(acted.delta, tree=tree, writes=writes_of(changes)))

@@ -1,0 +1,1 @@
+"""One module for each group of commands. It is imported only when one of them is called."""

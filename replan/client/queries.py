@@ -1,0 +1,184 @@
+"""Looking at runs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+
+from replan.client.base import Base
+from replan.plans.errors import Refused
+from replan.plans.spec.fields import suggestion
+from replan.plans.state.records import AT_REST, Json, Status
+from replan.plans.state.run import Run
+from replan.reports.redaction import Redactor, may_quote_a_question, redact_candidate, redact_proof
+from replan.reports.search_summary import every_candidate
+from replan.reports.summary import escalation_summary, summarize
+from replan.storage import workers
+from replan.storage.runs import queries
+
+_BLOBS = ("text", "prompt", "log")
+
+
+@dataclass(frozen=True)
+class Update:
+    summary: Json
+    events: list[Json]  # since the last update
+    reports: list[Json]  # of workers, each with a `text` and perhaps a `fraction`: a download, a model call
+
+
+def _logs_in(event: Json) -> list[tuple[str, str | None]]:
+    """What an event has to show, each with a title and its blob."""
+    attempt = f"attempt {event.get('attempt', 0)}"
+    match event["kind"]:
+        case "node.verified":
+            checks = [(f"check `{v['check']}`", v["log"]) for v in event.get("evidence", ()) if v.get("log")]
+            return [(f"{attempt}: {event.get('how', 'verified')}", event.get("log")), *checks]
+        case "node.failed":
+            failure = event["failure"]
+            action = [(f"{attempt}: the action's output", failure["action_log"])] if failure.get("action_log") else []
+            return [*action, (f"{attempt}: failed, as {failure['summary']}", failure.get("log"))]
+        case "node.probed":
+            return [(f"probe `{event['command']}`", event.get("log"))]
+        case "node.undo_ended":
+            return [("undo", event.get("log"))]
+        case "search.candidate" if "why" in event or event["status"] in ("certified", "partial"):
+            title = f"candidate {event['number']}"
+            fate = f"{title} stopped at {event['status']}: {event['why']}" if "why" in event else None
+            return [(f"{title}: {event['status']}", event.get("text")), *([(fate, event.get("log"))] if fate else [])]
+        case "search.stopped":
+            return [(f"the search stopped: {event['reason']}", None)]
+        case "model.answered" if "reply" in event:
+            return [("the model's reply", event.get("reply"))]
+        case "reply.refused":
+            return [(f"the reply was refused: {event['why']}", None)]
+        case "node.fault":
+            return [(f"fault: {event['message']}", None)]
+    return []
+
+
+def _whole_summary(run: Run) -> Json:
+    """The summary with its sealed checks, as a copy that the caller may keep."""
+    summary: Json = msgspec.to_builtins(summarize(run, sealed=True))
+    return summary
+
+
+class Looking(Base):
+    async def show(self, run: str, *, sealed: bool = True) -> Json:
+        """The run's summary. With `sealed=False`, sealed checks are left out."""
+        return await self._report(await self.find(run), lambda state: summarize(state, sealed=sealed))
+
+    async def runs(
+        self, *, status: Status | None = None, limit: int = 50, search: str = "", offset: int = 0
+    ) -> list[Json]:
+        """The latest runs, newest first. Each word of `search` must be in the goal, or start the id."""
+        return await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
+
+    async def inbox(self, *, limit: int | None = None, offset: int = 0, sealed: bool = True) -> list[Json]:
+        """Every open escalation with its proof, oldest first. With `sealed=False`, sealed checks are left out."""
+        found = await queries.open_escalations(self.store.database, limit=limit, offset=offset)
+        asked = [
+            {**escalation_summary(name, escalation), "run": run, "goal": goal, "proof": escalation.proof}
+            for run, goal, name, escalation in found
+        ]
+        return asked if sealed else await self._redacted(asked)
+
+    async def _redacted(self, inbox: list[Json]) -> list[Json]:
+        runs = {asked["run"] for asked in inbox if may_quote_a_question(asked)}
+        redactors = {run: await self.store.journal.read(run, Redactor) for run in runs}
+        inbox = [redactors[asked["run"]].escalation(asked) if asked["run"] in runs else asked for asked in inbox]
+        return [asked | {"proof": redact_proof(asked["proof"])} for asked in inbox]
+
+    async def inbox_size(self) -> int:
+        """How many escalations are open."""
+        return await queries.count_open_escalations(self.store.database)
+
+    async def live_log(self, run: str, node: str) -> str | None:
+        """The end of what a node's action has printed, while it runs."""
+        held = await workers.held(self.store.database, await self.find(run))
+        logs = (report.get("logs", {}) for tickets in held.values() for report in tickets.values())
+        return next((each[node] for each in logs if node in each), None)
+
+    async def events(
+        self, run: str, *, node: str | None = None, after: int = 0, limit: int | None = None, sealed: bool = True
+    ) -> list[Json]:
+        """The run's trail, or one node's part of it. With `sealed=False`, sealed checks are left out."""
+        events = []
+        async for event in queries.trail(self.store.database, await self.find(run), node=node, after=after):
+            events.append(msgspec.json.decode(event.body))
+            if len(events) == limit:
+                break
+        return events if sealed else list(map((await self._read(run, Redactor)).event, events))
+
+    async def logs(self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True) -> list[Json]:
+        """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s.
+
+        With `sealed=False`, what sealed checks printed is left out.
+        """
+        events = await self.events(run, node=node, sealed=sealed)
+        if not events and node not in (known := await self._read(run, lambda state: list(state.nodes))):
+            raise Refused(f'Run {run} has no node "{node}".{suggestion(node, known)}')
+        logs = []
+        for event in events:
+            for title, digest in _logs_in(event):
+                text = (await self.store.blobs.load(digest)).decode(errors=errors) if digest else ""
+                logs.append({"at": event["at"], "title": title, "text": text})
+        if live := await self.live_log(run, node):
+            logs.append({"at": time.time(), "title": "still running; the latest output", "text": live, "live": True})
+        return logs
+
+    async def candidates(self, run: str, node: str, *, sealed: bool = True) -> list[Json]:
+        """Every candidate of a node's searches, with its text, its prompt, its scores and the gate that stopped it.
+
+        With `sealed=False`, what sealed checks printed is left out.
+        """
+
+        def look(state: Run) -> list[Json]:
+            found = every_candidate(state, node)
+            if not found and node not in state.nodes:
+                raise Refused(f'Run {run} has no node "{node}".{suggestion(node, state.nodes)}')
+            return found if sealed else list(map(redact_candidate, found))
+
+        found = await self._read(run, look)
+        blobs = await self.store.blobs.get({each[key] for each in found for key in _BLOBS if each[key]})
+        for each in found:
+            each.update({key: blobs[each[key]].decode(errors="backslashreplace") for key in _BLOBS if each[key]})
+            if each["prompt"]:
+                request = msgspec.json.decode(each["prompt"])
+                each["prompt"] = {"system": request["system"], "user": request["user"]}
+        return found
+
+    async def wait(self, run: str) -> Json:
+        """The summary, once the run has ended or waits for an operator."""
+        return await self._at_rest(await self.find(run))
+
+    async def _at_rest(self, id: str) -> Json:
+        ended = await self.store.resting.wait(id)
+        return _whole_summary(ended) if ended else await self.store.journal.read(id, _whole_summary)
+
+    async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
+        """An update for each change, until the run has ended or waits for an operator."""
+        id, database = await self.find(run), self.store.database
+        last: Update | None = None
+
+        def look(state: Run) -> tuple[int, Json]:
+            return state.seq, last.summary if last and state.seq == after else _whole_summary(state)
+
+        while True:
+            began = time.monotonic()
+            seq, summary = await self.store.journal.read(id, look)
+            events = (
+                [event for event in await self.events(id, after=after) if event["seq"] <= seq] if seq > after else []
+            )
+            held = await workers.held(database, id)
+            reports = [report for tickets in held.values() for report in tickets.values() if report.get("text")]
+            if last is None or events or reports != last.reports:
+                last, after = Update(summary, events, reports), seq
+                yield last
+            if summary["status"] in AT_REST:
+                return
+            pause = max(0.05, 4 * (time.monotonic() - began))  # a large plan is drawn less often
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.store.resting.wait(id), pause)  # but its end is seen at once

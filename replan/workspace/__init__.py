@@ -1,0 +1,1 @@
+"""A user's files: stored trees, snapshots of a folder, git and patches."""
