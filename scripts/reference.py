@@ -14,7 +14,7 @@ import replan
 from replan.plans.spec import fields
 from replan.plans.spec.base import Schema
 from replan.plans.spec.checks import Check
-from replan.plans.spec.nodes import Action, Event, Node, NodeBudget, Search
+from replan.plans.spec.nodes import Action, Node, NodeBudget, OutsideEvent, Search
 from replan.plans.spec.task import Allow, Budget, Git, Task
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -33,7 +33,7 @@ These are the methods of `Client`, which are awaited, and of `SyncClient`, whose
 A `TaskSource` is a `Task`, its JSON as a dict, or the path of its file. `Json` is a dict.
 [Clients](clients.md) has examples, and the keys of a summary.
 """
-MODELS = [Task, Node, Check, Budget, NodeBudget, Allow, Git, Action, Event, Search]
+MODELS = [Task, Node, Check, Budget, NodeBudget, Allow, Git, Action, OutsideEvent, Search]
 KINDS = [
     (fields.Duration, "duration"),
     (fields.Path, "path"),

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from replan.activities.live_log import live_log
 from replan.activities.rewrites import rewrite
 from replan.activities.step import Step
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.checks.hidden_files import fits
 from replan.checks.static_screen import screen
 from replan.common.files import WORKSPACE, Change, Tree
@@ -40,7 +40,7 @@ def _tool_outputs(node: Node, value: object) -> Json:
 
 async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
     """Write a file. A person's text is written exactly, and a model's in the form of the file that it replaces."""
-    trees, target = step.bench.store.trees, f"{WORKSPACE}/{path}"
+    trees, target = step.resources.store.trees, f"{WORKSPACE}/{path}"
     if step.work.author != "model":
         return Delta(await trees.write(view, target, text.encode(), by_model=False))
     file = await rewrite(step, view, path, text)
@@ -50,19 +50,19 @@ async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
     return Delta(tree, written=file.text, encoding=file.encoding)
 
 
-async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
-    runner, by_model, allow = step.bench.runner, step.work.author == "model", step.work.task.allow
+async def _perform(step: Step, node: Node, context: CheckContext) -> Acted:
+    runner, by_model, allow = step.resources.runner, step.work.author == "model", step.work.task.allow
     secrets = allow.secrets if by_model else node.secrets
-    delta = Delta(scene.tree, step.work.outputs or {})
+    delta = Delta(context.tree, step.work.outputs or {})
     if node.write is not None:
         try:
-            finding, delta = Finding(), await _write(step, scene.tree, node.write, node.text or "")
+            finding, delta = Finding(), await _write(step, context.tree, node.write, node.text or "")
         except Refused as refusal:
             return Acted(Finding(str(refusal)), delta)
     elif node.run is not None:
         with live_log(step) as on_output:
             finding, result = await runner.command(
-                scene,
+                context,
                 node.run,
                 secrets=secrets,
                 exits=next((check.exit for check in node.ensures if check.exit), (0,)),
@@ -73,8 +73,8 @@ async def _perform(step: Step, node: Node, scene: Scene) -> Acted:
             )
         delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
     elif node.tool is not None:
-        finding, value = await runner.tool(scene, node.tool, node.with_, secrets)
-        delta = Delta(scene.tree, log=finding.log)
+        finding, value = await runner.tool(context, node.tool, node.with_, secrets)
+        delta = Delta(context.tree, log=finding.log)
     else:
         finding = Finding()
         if owed := [name for name in node.outputs if name not in delta.outputs]:
@@ -113,24 +113,24 @@ def _overwriting(step: Step, made: list[Change], real: list[Change]) -> str | No
     own = {change.path for change in made}
     if any(change.path not in own for change in real):  # their names are hidden too
         return "it replaced a folder that holds files which a model may not see"
-    return step.work.permissions.refuse(real, step.work.mending, programs=step.bench.programs)
+    return step.work.permissions.refuse(real, step.work.mending, programs=step.resources.programs)
 
 
-async def _scene_of_action(step: Step, node: Node, scene: Scene) -> Scene:
-    """The scene less what the action may not see."""
+async def _context_of_action(step: Step, node: Node, context: CheckContext) -> CheckContext:
+    """The context less what the action may not see."""
     if step.work.author == "model":
-        return replace(scene, tree=await step.seen_by("model", scene.tree), inputs=step.inputs_for("model"))
+        return replace(context, tree=await step.seen_by("model", context.tree), inputs=step.inputs_for("model"))
     if not (step.work.task.sealed or step.work.task.private):
-        return scene
+        return context
     hide = step.without_sealed if node.sees_private else step.without_private
-    return replace(scene, tree=await hide(scene.tree))
+    return replace(context, tree=await hide(context.tree))
 
 
-async def act(step: Step, node: Node, scene: Scene) -> Acted:
+async def act(step: Step, node: Node, context: CheckContext) -> Acted:
     """Run a node's action on its view. What a model wrote is then held to what it may change."""
-    work, trees, view = step.work, step.bench.store.trees, scene.tree
-    scene = await _scene_of_action(step, node, scene)
-    acted, seen = await _perform(step, node, scene), scene.tree
+    work, trees, view = step.work, step.resources.store.trees, context.tree
+    context = await _context_of_action(step, node, context)
+    acted, seen = await _perform(step, node, context), context.tree
     if acted.finding.problem:
         return acted
     if acted.delta.tree == seen:
@@ -138,7 +138,7 @@ async def act(step: Step, node: Node, scene: Scene) -> Acted:
     changes = await trees.diff(seen, acted.delta.tree)
     if work.author == "model":
         assert work.permissions and work.mending
-        refusal = work.permissions.refuse(changes, work.mending, programs=step.bench.programs)
+        refusal = work.permissions.refuse(changes, work.mending, programs=step.resources.programs)
         if refusal := refusal or await screen(trees, seen, acted.delta.tree, changes):
             return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
     tree, refusal = view, _unsealing(work.task.sealed, changes)

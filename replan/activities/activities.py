@@ -21,7 +21,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from replan.activities.lane import Elsewhere, Lane
 from replan.activities.progress import Reporter
 from replan.activities.search.call_worker import Purchase
-from replan.activities.step import Bench
+from replan.activities.step import WorkerResources
 from replan.activities.temporal_submission import open_run
 from replan.plans.core.model_calls import Order
 from replan.plans.errors import Fault, Refused
@@ -56,12 +56,14 @@ def _offered_again(why: str) -> ApplicationError:
 
 
 class Activities:
-    def __init__(self, bench: Bench, temporal: Client, slots: Mapping[str, int], companion: Companion) -> None:
+    def __init__(
+        self, resources: WorkerResources, temporal: Client, slots: Mapping[str, int], companion: Companion
+    ) -> None:
         """`slots` is by task queue. Temporal counts them too, but not for a lane that has outlived its activity."""
         self._slots = {queue: asyncio.Semaphore(count) for queue, count in slots.items()}
-        self.delivery = Delivery(bench.store, temporal)
-        self._reporter = Reporter(bench.store)
-        self._bench, self._store, self._worker = bench, bench.store, this_process()
+        self.delivery = Delivery(resources.store, temporal)
+        self._reporter = Reporter(resources.store)
+        self._resources, self._store, self._worker = resources, resources.store, this_process()
         self._lanes: dict[tuple[str, int], tuple[Lane, asyncio.Task[Progress]]] = {}
         self._purchases: dict[Order, tuple[Purchase, asyncio.Task[bool]]] = {}
         self._errands: set[asyncio.Task[Any]] = set()
@@ -113,7 +115,7 @@ class Activities:
 
     async def _purchase(self, order: Order) -> None:
         if order not in self._purchases:
-            purchase = Purchase(self._bench, self._worker, order)
+            purchase = Purchase(self._resources, self._worker, order)
             task = self._errand(purchase.work())
             task.add_done_callback(lambda _: self._purchases.pop(order))
             self._purchases[order] = purchase, task
@@ -193,7 +195,9 @@ class Activities:
     def _start_lane(
         self, id: str, ticket: int, slot: AbstractAsyncContextManager[None], head: Head | None
     ) -> tuple[Lane, asyncio.Task[Progress]]:
-        lane = Lane(self._bench, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)), self._watch)
+        lane = Lane(
+            self._resources, self._worker, id, ticket, lambda: self._errand(self.delivery.signal(id)), self._watch
+        )
         task = self._errand(self._run_lane(lane, slot, head))
         task.add_done_callback(lambda _: self._lanes.pop((id, ticket)))
         self._lanes[id, ticket] = lane, task

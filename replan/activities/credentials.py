@@ -45,11 +45,11 @@ def credentials_in(text: str) -> Iterator[str]:
 
 async def workspace_mask(step: Step, view: Tree, *, but: str = "") -> Mask:
     """Values that are in the text `but` stay, as a model that rewrites it has to keep them."""
-    found = await step.bench.checker.hider.matching(step.work.run, view, FILES)
+    found = await step.resources.checker.hider.matching(step.work.run, view, FILES)
     files = (path for path, entry in found.items() if entry.kind == "file")
     values = set[str]()
     for path in heapq.nsmallest(_MOST_FILES, files, key=lambda path: (path.count("/"), path)):
-        content = await step.bench.store.trees.read(view, path, _MOST_BYTES) or b""
+        content = await step.resources.store.trees.read(view, path, _MOST_BYTES) or b""
         values.update(credentials_in(content.decode(errors="replace")))
         if (file := text_of(content, whole=False)) and file.encoding != "utf-8":
             values.update(credentials_in(file.plain))

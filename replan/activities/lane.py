@@ -12,7 +12,7 @@ from structlog.contextvars import bound_contextvars
 
 from replan.activities import model_steps, node_steps
 from replan.activities.search import search_steps
-from replan.activities.step import Bench, Outcome, Step
+from replan.activities.step import EndingRule, Step, WorkerResources
 from replan.common.text import storable, trim
 from replan.models.gateway import Unbilled
 from replan.plans.core.claims import Claim, Stale, holds
@@ -39,12 +39,12 @@ _Ended = tuple[list[Assignment], tuple[int, int], str]
 """What a step's commit gives: the nodes to go on with, what the workflow may have to hear, and the node's state."""
 
 
-def _ask(step: Step) -> Awaitable[Outcome | None]:
+def _ask(step: Step) -> Awaitable[EndingRule | None]:
     mending = step.work.mending
     return search_steps.mend(step) if mending and mending.search else model_steps.ask(step)
 
 
-_STEPS: dict[str | None, Callable[[Step], Awaitable[Outcome | None]]] = {
+_STEPS: dict[str | None, Callable[[Step], Awaitable[EndingRule | None]]] = {
     "run": node_steps.attempt,
     "diagnose": node_steps.diagnose,
     "reconcile": node_steps.reconcile,
@@ -72,7 +72,7 @@ def as_fault(error: Exception, mask: Mask, **where: str) -> Fault:
 class Lane:
     def __init__(
         self,
-        bench: Bench,
+        resources: WorkerResources,
         worker: str,
         run: str,
         ticket: int,
@@ -90,8 +90,8 @@ class Lane:
         self.timeout = 0.0  # the longest among its nodes
         self.effect: str | None = None  # the node whose outside effect or undo it runs
         self.on_news, self._on_timeout = on_news, on_timeout
-        self._bench, self._worker = bench, worker
-        self._journal = bench.store.journal
+        self._resources, self._worker = resources, worker
+        self._journal = resources.store.journal
         self._steps: dict[Claim, asyncio.Task[None]] = {}
         self._group = asyncio.TaskGroup()
         self._unended: set[str] = set()  # nodes whose work may go on although its call was given up
@@ -137,7 +137,7 @@ class Lane:
             holder, died = taken, has_died(taken.worker)
             # A worker that is alive keeps the ticket. If it has lost its lane, it takes the ticket back itself.
             is_other = holder.worker != self._worker
-            if is_other and not died and await workers.is_alive(self._bench.store.database, holder.worker):
+            if is_other and not died and await workers.is_alive(self._resources.store.database, holder.worker):
                 raise Elsewhere(f"The worker {holder.worker} is still running it.")
             # After an outage of the database every worker seems silent, so the count starts again.
             outage, looked = time.monotonic() - looked > workers.SILENCE.total_seconds(), time.monotonic()
@@ -161,7 +161,7 @@ class Lane:
     def _ends_here(self, run: Run, id: str) -> bool:
         node = run.node(id)
         tool = node.undo.tool if node.undo and run.nodes[id].step == "undo" else node.tool
-        return tool is None or self._bench.runner.toolbox.dies_with_worker(tool)
+        return tool is None or self._resources.runner.toolbox.dies_with_worker(tool)
 
     def _begin(self, assignments: list[Assignment]) -> None:
         for work in assignments:
@@ -212,28 +212,28 @@ class Lane:
                 await self._journal.apply(self.run, self._blame(work, error))
             return None
 
-    async def _outcome(self, work: Assignment) -> Outcome | None:
+    async def _outcome(self, work: Assignment) -> EndingRule | None:
         if work.node.outside:
             tools = [action.tool for action in (work.node, work.node.undo) if action and action.tool]
-            if not all(map(self._bench.runner.toolbox.ends_with_call, tools)):
+            if not all(map(self._resources.runner.toolbox.ends_with_call, tools)):
                 self._unended.add(work.node.id)
         try:
-            return await _STEPS[work.record.step](Step(self._bench, work, self.report))
+            return await _STEPS[work.record.step](Step(self._resources, work, self.report))
         except Stale:
             raise
         except Exception as error:
             return self._blame(work, error)
 
-    def _end_step(self, work: Assignment, outcome: Outcome, run: Run) -> _Ended:
+    def _end_step(self, work: Assignment, outcome: EndingRule, run: Run) -> _Ended:
         outcome(run)
         record = run.nodes.get(work.node.id)
         goes_on = work.record.step == "run" and work.record.quick and time.monotonic() < self.closes_at
         following = lanes.absorb(run, work.claim, self._worker) if goes_on else []
         return following, (run.header.issued + bool(run.due), len(run.timers)), record.state if record else "replaced"
 
-    def _blame(self, work: Assignment, error: Exception) -> Outcome:
+    def _blame(self, work: Assignment, error: Exception) -> EndingRule:
         """Whatever went wrong here was not the node's doing."""
         patience = interruptions.MAX_FAULTS if isinstance(error, Fault) else _UNEXPECTED_TRIES
-        fault = as_fault(error, self._bench.store.mask, run=self.run, node=work.node.id)
+        fault = as_fault(error, self._resources.store.mask, run=self.run, node=work.node.id)
         unbilled = isinstance(error, Unbilled)
         return lambda run: interruptions.fault(run, work.claim, fault, unbilled=unbilled, patience=patience)

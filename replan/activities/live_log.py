@@ -14,7 +14,7 @@ _PAUSE = 0.05
 @contextmanager
 def live_log(step: Step) -> Iterator[Callable[[bytes], None]]:
     """Gives what the sandbox is to call with each chunk. It is for actions, which never see sealed files."""
-    tail, node = Tail(step.bench.store.mask), step.work.node.id
+    tail, node = Tail(step.resources.store.mask), step.work.node.id
     due = over = False
 
     def publish() -> None:

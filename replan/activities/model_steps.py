@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from replan.activities.credentials import masked, workspace_mask
 from replan.activities.rewrites import check_writes, shown_text
-from replan.activities.step import Outcome, Step
+from replan.activities.step import EndingRule, Step
 from replan.common.files import WORKSPACE
 from replan.common.text import canonical, storable
 from replan.models.excerpts import missing_folder, named_files
@@ -43,7 +43,7 @@ def affordable(gateway: Gateway, request: Request, left: Amounts) -> Request:
 
 
 async def request_about(step: Step, brief: Brief) -> Request:
-    work, store = step.work, step.bench.store
+    work, store = step.work, step.resources.store
     assert work.record.view
     view = await step.seen_by("model", work.record.view)
     kinds = {storable(path.removeprefix(f"{WORKSPACE}/")): entry.kind async for path, entry in store.trees.walk(view)}
@@ -63,8 +63,8 @@ async def request_about(step: Step, brief: Brief) -> Request:
     return masked(request, mask)
 
 
-async def ask(step: Step) -> Outcome | None:
-    gateway, store, claim = step.bench.gateway, step.bench.store, step.work.claim
+async def ask(step: Step) -> EndingRule | None:
+    gateway, store, claim = step.resources.gateway, step.resources.store, step.work.claim
     if not gateway.enabled:
         return lambda run: dialogue.no_model(run, claim)
 
@@ -102,11 +102,11 @@ async def _damage(step: Step, reply: Reply, prompt: str) -> str | None:
     return None
 
 
-async def probe(step: Step) -> Outcome:
+async def probe(step: Step) -> EndingRule:
     """A look around, on a layer that is dropped. It gets no secret, and no network: it must have no effect."""
     work, mending = step.work, step.work.record.mending
     assert work.record.view and mending and mending.probe
-    scene = await step.scene_for("model", work.record.view)
-    finding, _ = await step.bench.runner.command(replace(scene, timeout=_PROBE_SECONDS), mending.probe)
+    context = await step.context_for("model", work.record.view)
+    finding, _ = await step.resources.runner.command(replace(context, timeout=_PROBE_SECONDS), mending.probe)
     output = f"{finding.output}\n({finding.problem})" if finding.problem else finding.output
     return lambda run: dialogue.probed(run, work.claim, output.strip(), finding.log)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from replan.activities.actions import Acted, act
 from replan.activities.search import search_steps
-from replan.activities.step import Outcome, Step
+from replan.activities.step import EndingRule, Step
 from replan.checks.checker import by_machine
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.common.files import Tree
 from replan.common.text import trim
 from replan.plans.core.claims import check as check_claim
@@ -40,16 +40,16 @@ async def _checked(
     """The first of a node's own checks that fails."""
     if not checks:
         return None
-    scene = await step.scene_for(step.work.checks_by, tree, delta.outputs if delta else None)
+    context = await step.context_for(step.work.checks_by, tree, delta.outputs if delta else None)
     fault_point("check.before")
-    finding = await step.bench.checker.first_failure(checks, scene, evidence)
+    finding = await step.resources.checker.first_failure(checks, context, evidence)
     fault_point("check.after")
     return finding
 
 
 async def _broken_invariant(step: Step, view: Tree, evidence: list[Verdict]) -> Failure | None:
-    scene = replace(step.scene(view), inputs={}, timeout=Node(id=ACCEPT).timeout)
-    finding = await step.bench.checker.first_failure(step.work.task.invariants, scene, evidence)
+    context = replace(step.context(view), inputs={}, timeout=Node(id=ACCEPT).timeout)
+    finding = await step.resources.checker.first_failure(step.work.task.invariants, context, evidence)
     return step.failure("invariant", finding, "user") if finding else None
 
 
@@ -66,30 +66,32 @@ async def _false_outside(step: Step, view: Tree) -> tuple[int, ...]:
 
 
 async def _reused(step: Step, view: Tree) -> Delta:
-    kept, trees = step.work.record.kept, step.bench.store.trees
+    kept, trees = step.work.record.kept, step.resources.store.trees
     assert kept
     tree = await trees.rebase(kept.view, kept.delta.tree, view)
     return replace(kept.delta, tree=tree, writes=writes_of(await trees.diff(view, tree)))
 
 
-async def _dispatch(step: Step, scene: Scene, intended: float, send: Callable[[Scene], Awaitable[T]]) -> T:
+async def _dispatch(
+    step: Step, context: CheckContext, intended: float, send: Callable[[CheckContext], Awaitable[T]]
+) -> T:
     """Send an effect or an undo. Its time runs from its intent, so that others can tell when it is surely over."""
     work = step.work
     if time.time() - intended > _STALL:
         await step.commit(lambda run: check_claim(run, work.claim))
     try:
-        if (left := scene.timeout - (time.time() - intended)) <= 0:
+        if (left := context.timeout - (time.time() - intended)) <= 0:
             raise NotSent("The worker stood still for longer than the node's timeout before it could dispatch.")
-        return await send(replace(scene, timeout=left))
+        return await send(replace(context, timeout=left))
     except NotSent:
         await step.commit(lambda run: interruptions.not_sent(run, work.claim, work.effect, work.record.approved))
         raise
 
 
-async def _effect(step: Step, scene: Scene, intended: float) -> Acted:
+async def _effect(step: Step, context: CheckContext, intended: float) -> Acted:
     work = step.work
     fault_point("effect.before")
-    acted = await _dispatch(step, scene, intended, partial(act, step, work.node))
+    acted = await _dispatch(step, context, intended, partial(act, step, work.node))
     fault_point("effect.after")
     if not acted.finding.problem and by_machine(work.node.ensures):
         await step.commit(lambda run: interruptions.returned(run, work.claim, acted.delta))
@@ -109,7 +111,7 @@ def _failed_check(step: Step, check: Finding, action: Finding) -> Failure:
     return replace(failure, output=f"The action printed:\n{printed}\nThe check printed:\n{check.output}")
 
 
-async def _check_approved_file(step: Step, view: Tree, delta: Delta) -> Outcome:
+async def _check_approved_file(step: Step, view: Tree, delta: Delta) -> EndingRule:
     """Run those checks of a `generate` node that have waited for an operator to read its file."""
     work, evidence = step.work, list(delta.evidence)
     if finding := await _checked(step, work.node.ensures, delta.tree, evidence, delta):
@@ -118,20 +120,20 @@ async def _check_approved_file(step: Step, view: Tree, delta: Delta) -> Outcome:
     return lambda run: attempts.passed(run, work.claim, replace(delta, evidence=tuple(evidence)))
 
 
-async def attempt(step: Step) -> Outcome | None:
+async def attempt(step: Step) -> EndingRule | None:
     work, evidence = step.work, list[Verdict]()
     node, claim, started = work.node, work.claim, work.started
-    view = work.sources[0] if len(work.sources) == 1 else await step.bench.store.trees.join(work.sources)
-    scene = step.scene(view)
+    view = work.sources[0] if len(work.sources) == 1 else await step.resources.store.trees.join(work.sources)
+    context = step.context(view)
 
-    def failed(failure: Failure) -> Outcome:
+    def failed(failure: Failure) -> EndingRule:
         return lambda run: attempts.fail(run, claim, failure, view)
 
     if not started:
         if finding := await _checked(step, node.requires, view, evidence):
             return failed(step.failure("precondition", finding, work.checks_by))
         watched = await _false_outside(step, view)
-        step.bench.runner.secrets(node.secrets if work.author != "model" else ())  # found missing before any intent
+        step.resources.runner.secrets(node.secrets if work.author != "model" else ())  # found missing before any intent
         intended = time.time()
         started = await step.commit(lambda run: attempts.begin(run, claim, view, watched))
         if not started:
@@ -147,10 +149,10 @@ async def attempt(step: Step) -> Outcome | None:
     if node.generate:
         return await search_steps.generate(step, view, evidence)
     if node.outside:
-        acted = await _effect(step, scene, intended)
+        acted = await _effect(step, context, intended)
     else:
         fault_point("action.before")
-        acted = await act(step, node, scene)
+        acted = await act(step, node, context)
         fault_point("action.after")
     if acted.finding.problem:
         return failed(step.failure("postcondition", acted.finding, step.actor, node.action))
@@ -167,7 +169,7 @@ async def attempt(step: Step) -> Outcome | None:
     return lambda run: attempts.passed(run, claim, delta)
 
 
-async def diagnose(step: Step) -> Outcome:
+async def diagnose(step: Step) -> EndingRule:
     """Before any token is spent: do the invariants hold on this view, and was a strong check false on it?"""
     work, view = step.work, step.work.record.view
     assert view
@@ -177,7 +179,7 @@ async def diagnose(step: Step) -> Outcome:
     return lambda run: tiers.diagnosed(run, work.claim, broken, false)
 
 
-async def _check_again(step: Step, result: Delta) -> Outcome:
+async def _check_again(step: Step, result: Delta) -> EndingRule:
     work, evidence = step.work, list[Verdict]()
     if finding := await _checked(step, work.node.ensures, result.tree, evidence, result):
         failure = step.failure("postcondition", finding, work.checks_by, work.node.action)
@@ -185,7 +187,7 @@ async def _check_again(step: Step, result: Delta) -> Outcome:
     return lambda run: attempts.passed(run, work.claim, replace(result, evidence=tuple(evidence)))
 
 
-async def reconcile(step: Step) -> Outcome:
+async def reconcile(step: Step) -> EndingRule:
     """An interrupted effect has happened if a check that was false is now true, and nothing else is owed."""
     work, effect, evidence = step.work, step.work.effect, list[Verdict]()
     assert effect
@@ -197,24 +199,24 @@ async def reconcile(step: Step) -> Outcome:
     return lambda run: interruptions.reconciled(run, work.claim, delta)
 
 
-async def undo(step: Step) -> Outcome:
+async def undo(step: Step) -> EndingRule:
     """Run a node's `undo` on its result, or on its view if it has none. What it does to files is dropped."""
-    work, effect, runner = step.work, step.work.effect, step.bench.runner
+    work, effect, runner = step.work, step.work.effect, step.resources.runner
     node, action = work.node, work.node.undo
     assert effect and action
     tree = await step.without_sealed(effect.result.tree if effect.result else effect.view)
-    scene, intended = step.scene(tree, effect.outputs), time.time()
+    context, intended = step.context(tree, effect.outputs), time.time()
 
-    async def send(scene: Scene) -> Finding:
+    async def send(context: CheckContext) -> Finding:
         if action.tool is None:
-            return (await runner.command(scene, action.run or "", secrets=node.secrets, network=node.network))[0]
+            return (await runner.command(context, action.run or "", secrets=node.secrets, network=node.network))[0]
         inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
-        return (await runner.tool(replace(scene, inputs=inputs), action.tool, action.with_, node.secrets))[0]
+        return (await runner.tool(replace(context, inputs=inputs), action.tool, action.with_, node.secrets))[0]
 
     runner.secrets(node.secrets)
     await step.commit(lambda run: interruptions.begin_undo(run, work.claim))
     fault_point("undo.before")
-    finding = await _dispatch(step, scene, intended, send)
+    finding = await _dispatch(step, context, intended, send)
     fault_point("undo.after")
     failure = step.failure("postcondition", finding, "user", action.action) if finding.problem else None
     return lambda run: interruptions.undone(run, work.claim, failure, finding.log)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import structlog
 
 from replan.plans.spec.task import ACCEPT
-from replan.plans.state.records import Setup, Status
+from replan.plans.state.records import RunStatus, Setup
 from replan.plans.state.run import Run, link
 from replan.runtime import signing
 from replan.runtime.messages import Head
@@ -26,26 +26,26 @@ log = structlog.get_logger()
 _RUNS, _POINTS = 2000, 256
 
 
-class Sighting(NamedTuple):
+class RunSnapshot(NamedTuple):
     """A run as one commit left it."""
 
     id: str
     created_at: float
     seq: int
     hash: str
-    status: Status
+    status: RunStatus
     rests: bool  # it has ended, or waits for a person, a timer or an event, or is paused
     lineage: object
     setup: Setup
     result: tuple[str, str] | None
 
 
-def sight(run: Run) -> Sighting:
+def snapshot_of(run: Run) -> RunSnapshot:
     status = run.header.status
     delta = run.nodes[ACCEPT].delta if status == "accepted" else None
     result = (delta.tree.address, delta.tree.digest) if delta else None
     rests = status != "running" or not run.tickets
-    return Sighting(run.id, run.header.created_at, run.seq, run.head, status, rests, run.lineage, run.setup, result)
+    return RunSnapshot(run.id, run.header.created_at, run.seq, run.head, status, rests, run.lineage, run.setup, result)
 
 
 @dataclass(slots=True)
@@ -65,7 +65,7 @@ class Notary:
         self._trusted = signing.trusted_keys(store.settings)
         self._known: dict[tuple[str, float], _Known] = {}  # least recently used first; a pruned id may be used again
 
-    async def vouch(self, seen: Sighting, held: Head | None) -> Head | None:
+    async def vouch(self, seen: RunSnapshot, held: Head | None) -> Head | None:
         """`held` is Temporal's head. None means that the trail was rewritten."""
         key = seen.id, seen.created_at
         known = self._known[key] = self._known.pop(key) if key in self._known else _Known()
@@ -80,7 +80,7 @@ class Notary:
                 known.signed = seen.seq
         return Head(seen.seq, seen.hash, known.adopted)
 
-    async def _continues(self, known: _Known, seen: Sighting, held: Head | None) -> bool:
+    async def _continues(self, known: _Known, seen: RunSnapshot, held: Head | None) -> bool:
         last = None if known.points else await heads.latest(self._database, seen.id)
         if last and signing.is_genuine(last, self._trusted) and last.head["run"] == seen.id:
             known.points.append((last.head["seq"], last.head["hash"]))
@@ -121,7 +121,7 @@ class Notary:
             seq, hash = seq + 1, link(hash, event.body)
         return (seq, hash) == end
 
-    async def _sign(self, seen: Sighting, adopted: int) -> None:
+    async def _sign(self, seen: RunSnapshot, adopted: int) -> None:
         head = {"type": signing.HEAD, "run": seen.id, "seq": seen.seq, "hash": seen.hash, "status": seen.status}
         tree = seen.setup.tree
         statement = seen.result and signing.statement(head, seen.setup.digest, (tree.address, tree.digest), seen.result)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from temporalio import activity
 
-from replan.activities.notary import Notary, Sighting, sight
+from replan.activities.notary import Notary, RunSnapshot, snapshot_of
 from replan.common.text import canonical
 from replan.plans.core import restores
 from replan.plans.execution import lanes
@@ -38,8 +38,8 @@ class Reporter:
     async def progress(self, id: str, rule: Callable[[Run], object], after: int | None, head: Head | None) -> Progress:
         """Commit a rule, and give the tickets above `after`, or with None those that this worker has not yet given."""
 
-        def look(run: Run) -> tuple[Progress, Sighting]:
-            return self._describe(run, after), sight(run)
+        def look(run: Run) -> tuple[Progress, RunSnapshot]:
+            return self._describe(run, after), snapshot_of(run)
 
         began = time.time()
         progress, seen = await self._journal.apply_then(id, rule, look)

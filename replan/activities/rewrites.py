@@ -36,7 +36,7 @@ def shown_text(content: bytes, *masks: Mask, whole: bool) -> str | None:
 
 async def file_to_rewrite(step: Step, view: Tree, path: str) -> FileText:
     """Read the file that a model is to write over. It is empty if there is none."""
-    content = await step.bench.store.trees.read(view, f"{WORKSPACE}/{path}", _MOST_BYTES + 1) or b""
+    content = await step.resources.store.trees.read(view, f"{WORKSPACE}/{path}", _MOST_BYTES + 1) or b""
     if len(content) > _MOST_BYTES:
         raise Refused(f"{quoted(path)} is too long for a model to rewrite. Change it with a command.")
     if (file := text_of(content)) is None:
@@ -49,7 +49,7 @@ async def rewrite(step: Step, view: Tree, path: str, text: str) -> FileText:
     old = await file_to_rewrite(step, view, path)
     try:
         if MASKED in text:
-            masks = step.bench.store.mask, await workspace_mask(step, view)
+            masks = step.resources.store.mask, await workspace_mask(step, view)
             if shown_text(old.data, *masks, whole=True) != old.plain:
                 refuse_masks(old.plain, text)
         return await asyncio.to_thread(old.rewritten, text)

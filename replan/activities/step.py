@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from temporalio.client import Client
 
 from replan.checks.checker import Checker
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.checks.runner import Runner
 from replan.common.files import Tree
 from replan.models.gateway import Gateway
@@ -19,13 +19,13 @@ from replan.search.strategy import Strategy
 from replan.services.store import Store
 
 T = TypeVar("T")
-Outcome = Callable[[Run], object]
+EndingRule = Callable[[Run], object]
 """The rule that ends a step. The lane commits it."""
 
 
 @dataclass
-class Bench:
-    """A worker's equipment."""
+class WorkerResources:
+    """What a worker shares among all its steps."""
 
     store: Store
     runner: Runner
@@ -38,17 +38,17 @@ class Bench:
 
 @dataclass(slots=True)
 class Step:
-    bench: Bench
+    resources: WorkerResources
     work: Assignment
     report: Json  # what those who follow the run are shown
 
-    def scene(self, tree: Tree, outputs: Json | None = None) -> Scene:
+    def context(self, tree: Tree, outputs: Json | None = None) -> CheckContext:
         work = self.work
         env = work.node.env
         if work.setup.scheduled_at:
             env = env | {"REPLAN_SCHEDULED_AT": work.setup.scheduled_at}
         given = (work.setup.params, work.inputs, env, outputs, work.setup.tree, tuple(work.task.sealed))
-        return Scene(work.run, work.node.id, work.key, tree, work.node.timeout, *given)
+        return CheckContext(work.run, work.node.id, work.key, tree, work.node.timeout, *given)
 
     async def seen_by(self, author: Author, tree: Tree) -> Tree:
         """What a model wrote never sees private or sealed files, or those made from private ones.
@@ -58,12 +58,14 @@ class Step:
         if author != "model":
             return tree
         work = self.work
-        return await self.bench.checker.hider.for_model(work.run, tree, work.task, work.hidden_files, work.setup.tree)
+        return await self.resources.checker.hider.for_model(
+            work.run, tree, work.task, work.hidden_files, work.setup.tree
+        )
 
-    async def scene_for(self, author: Author, tree: Tree, outputs: Json | None = None) -> Scene:
-        """The scene with only the files and inputs that this author's commands may have."""
-        scene = self.scene(await self.seen_by(author, tree), outputs)
-        return replace(scene, inputs=self.inputs_for(author))
+    async def context_for(self, author: Author, tree: Tree, outputs: Json | None = None) -> CheckContext:
+        """The context with only the files and inputs that this author's commands may have."""
+        context = self.context(await self.seen_by(author, tree), outputs)
+        return replace(context, inputs=self.inputs_for(author))
 
     def inputs_for(self, author: Author) -> Json:
         hidden = self.work.hidden_inputs if author == "model" else ()
@@ -72,10 +74,10 @@ class Step:
     async def without_private(self, tree: Tree) -> Tree:
         """And without the sealed files."""
         tree = await self.without_sealed(tree)
-        return await self.bench.checker.hider.without(self.work.run, tree, self.work.task.private)
+        return await self.resources.checker.hider.without(self.work.run, tree, self.work.task.private)
 
     async def without_sealed(self, tree: Tree) -> Tree:
-        return await self.bench.checker.hider.without(self.work.run, tree, self.work.task.sealed)
+        return await self.resources.checker.hider.without(self.work.run, tree, self.work.task.sealed)
 
     @property
     def actor(self) -> Author:
@@ -97,4 +99,4 @@ class Step:
         return Failure(kind, summary, finding.output, self.is_private(by), action, finding.log, sealed=finding.sealed)
 
     def commit(self, rule: Callable[[Run], T]) -> Awaitable[T]:
-        return self.bench.store.journal.apply(self.work.run, rule)
+        return self.resources.store.journal.apply(self.work.run, rule)

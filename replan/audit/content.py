@@ -6,7 +6,7 @@ from itertools import islice
 
 import msgspec
 
-from replan.audit.chain import Part
+from replan.audit.chain import PartResult
 from replan.plans.state.records import Json
 from replan.storage.database import Database
 from replan.storage.runs import raw_rows
@@ -41,13 +41,13 @@ def _below(content: bytes) -> Iterator[tuple[str, bool]]:
     yield from ((chunk, False) for chunk in chunks)
 
 
-class Content:
+class ContentCheck:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._due: dict[tuple[str, bool], int] = {}  # to the first event that needs it
         self._checked: set[tuple[str, bool]] = set()
         self._count = 0
-        self._bad: Part | None = None
+        self._bad: PartResult | None = None
 
     def note(self, event: Json) -> None:
         if not self._bad and not _NAMING.isdisjoint(event):
@@ -60,7 +60,7 @@ class Content:
 
     def _blame(self, seq: int, digest: str, what: str) -> None:
         if self._bad is None or seq < (self._bad.event or 0):
-            self._bad = Part("bad", f"Blob {digest[:64]}, which event {seq} needs, {what}.", seq)
+            self._bad = PartResult("bad", f"Blob {digest[:64]}, which event {seq} needs, {what}.", seq)
 
     async def check(self) -> None:
         """All that was noted so far."""
@@ -86,5 +86,7 @@ class Content:
             except msgspec.DecodeError:
                 self._blame(seq, digest, "is no part of a tree")
 
-    def part(self) -> Part:
-        return self._bad or Part("ok", f"Each of {self._count:,} blobs of files, logs and prompts has its digest.")
+    def part(self) -> PartResult:
+        return self._bad or PartResult(
+            "ok", f"Each of {self._count:,} blobs of files, logs and prompts has its digest."
+        )

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Mapping
 
 import msgspec
 
-from replan.audit.story import Story, readable
+from replan.audit.story import TrailState, readable
 from replan.common.files import WORKSPACE, Tree
 from replan.common.text import storable
 from replan.plans.errors import Refused
-from replan.plans.state.records import Event, Json
+from replan.plans.state.records import Json, StoredEvent
 from replan.plans.state.run import Run
 from replan.reports.redaction import Redactor
 from replan.workspace.entries import Entry, alike
@@ -42,9 +42,9 @@ def _delta(event: Json, decided: Json | None) -> Json:
     }
 
 
-async def told(id: str, trail: AsyncIterator[Event], redactor: Redactor | None) -> Json:
+async def told(id: str, trail: AsyncIterator[StoredEvent], redactor: Redactor | None) -> Json:
     """The shape of `Client.audit_show`, but for its signature. A `redactor` takes the sealed checks out."""
-    story, deltas, decisions, last = Story(), [], [], dict[str, Json]()
+    story, deltas, decisions, last = TrailState(), [], [], dict[str, Json]()
     async for stored in trail:
         with readable(id, stored.seq):
             event = msgspec.json.decode(stored.body)

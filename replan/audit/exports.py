@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from replan.audit.chain import Chain, Part, marks_of, report, signatures
+from replan.audit.chain import Chain, PartResult, marks_of, report, signatures
 from replan.audit.story import readable
 from replan.audit.verification import await_signature
 from replan.common.text import canonical
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json, Signed
+from replan.plans.state.records import Json, SignedHead
 from replan.runtime.signing import Keys
 from replan.storage.database import Database
 from replan.storage.runs import heads, raw_rows
@@ -100,17 +100,17 @@ def _verify(header: _Header, lines: Iterator[bytes], keys: Keys) -> Json:
         chain,
         chain=chain.part(),
         signature=_whole(chain, signed) or signatures(chain, signed, keys),
-        temporal=Part("unchecked", "A file cannot show whether its run went on after the last signature."),
-        content=Part("unchecked", "A file names files, logs and prompts only by their digests."),
+        temporal=PartResult("unchecked", "A file cannot show whether its run went on after the last signature."),
+        content=PartResult("unchecked", "A file names files, logs and prompts only by their digests."),
     )
 
 
-def _whole(chain: Chain, signed: list[Signed]) -> Part | None:
+def _whole(chain: Chain, signed: list[SignedHead]) -> PartResult | None:
     """An export stops at a signature, so anything beyond the last one was added."""
     if chain.broken or any(not isinstance(seq := each.head.get("seq"), int) or seq >= chain.seq for each in signed):
         return None
     first = max((each.head["seq"] for each in signed), default=0) + 1
-    return Part("bad", f"No signature covers events {first} to {chain.seq}.", first)
+    return PartResult("bad", f"No signature covers events {first} to {chain.seq}.", first)
 
 
 async def verify_file(path: Path, keys: Keys) -> Json:

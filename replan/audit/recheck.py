@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from replan.audit.chain import Chain
 from replan.audit.verification import stored_parts
 from replan.checks.checker import Checker
-from replan.checks.context import Scene
+from replan.checks.context import CheckContext
 from replan.checks.runner import Runner
 from replan.common.text import digest
 from replan.plans.core import cascade, effects, privacy
@@ -40,12 +40,14 @@ async def _checker(store: Store) -> AsyncIterator[Checker]:
         await sandbox.close()
 
 
-def _scenes(run: Run, id: str) -> Iterator[tuple[Check, Scene, bool]]:
-    """A node's checks in the order in which they ran, each with its scene and whether a model wrote it."""
+def _contexts(run: Run, id: str) -> Iterator[tuple[Check, CheckContext, bool]]:
+    """A node's checks in the order in which they ran, each with its context and whether a model wrote it."""
     node, record, setup = attempts.subject(run, id), run.nodes[id], run.setup
     assert record.view and record.delta
     env = node.env | ({"REPLAN_SCHEDULED_AT": setup.scheduled_at} if setup.scheduled_at else {})
-    before = Scene(run.id, id, effects.key(run, id), record.view, node.timeout, setup.params, cascade.inputs(run, id))
+    before = CheckContext(
+        run.id, id, effects.key(run, id), record.view, node.timeout, setup.params, cascade.inputs(run, id)
+    )
     before = replace(before, env=env, submitted=setup.tree, sealed=tuple(run.task.sealed))
     by_model = run.definitions[id].author == "model"
     yield from ((check, before, by_model) for check in node.requires)
@@ -63,15 +65,17 @@ def _why_not(check: Check) -> str | None:
     return "A person answered it." if check.operator else None
 
 
-async def _again(checker: Checker, run: Run, check: Check, scene: Scene, by_model: bool) -> tuple[str, str]:
+async def _again(checker: Checker, run: Run, check: Check, context: CheckContext, by_model: bool) -> tuple[str, str]:
     if why := _why_not(check):
         return "not_run", why
     if by_model:
-        derived, hidden = privacy.hidden_files(run, scene.node), privacy.hidden_inputs(run, run.node(scene.node))
-        tree = await checker.hider.for_model(run.id, scene.tree, run.task, derived, run.setup.tree)
-        scene = replace(scene, tree=tree, inputs={name: v for name, v in scene.inputs.items() if name not in hidden})
+        derived, hidden = privacy.hidden_files(run, context.node), privacy.hidden_inputs(run, run.node(context.node))
+        tree = await checker.hider.for_model(run.id, context.tree, run.task, derived, run.setup.tree)
+        context = replace(
+            context, tree=tree, inputs={name: v for name, v in context.inputs.items() if name not in hidden}
+        )
     try:
-        finding = await checker.evaluate(check, scene)
+        finding = await checker.evaluate(check, context)
     except Fault as fault:
         return "failed", f"It could not be run: {fault}"
     return ("failed", f"It does not hold now: {finding.problem}.") if finding.problem else ("passed", "")
@@ -87,7 +91,7 @@ async def _node(store: Store, checker: Checker, run: Run, id: str) -> Json:
     record, checks = run.nodes[id], []
     assert record.view and record.delta
     rebuilt = await store.trees.join(assignments.sources_of(run, id))
-    planned = [(digest(each[0].plain()), each) for each in _scenes(run, id)]
+    planned = [(digest(each[0].plain()), each) for each in _contexts(run, id)]
     for verdict in record.delta.evidence:
         found = next((pair for pair in planned if pair[0] == verdict.digest), None)
         if found:

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from replan.audit.chain import Chain, Part
-from replan.audit.story import MALFORMED, Story, as_jsonb, essence
+from replan.audit.chain import Chain, PartResult
+from replan.audit.story import MALFORMED, TrailState, as_jsonb, essence
 from replan.common.text import canonical
 from replan.plans.state.attestation import RUN
 from replan.plans.state.records import ENDED, Json
@@ -20,7 +20,7 @@ _decode = msgspec.json.Decoder(dict).decode
 class _Differs(Exception):
     def __init__(self, what: str, event: int | None = None) -> None:
         where = f"event {event}" if event else "the trail"
-        self.part = Part("bad", f"{what} in the database does not agree with {where}.", event)
+        self.part = PartResult("bad", f"{what} in the database does not agree with {where}.", event)
 
 
 def _check_run(row: Any, chain: Chain) -> None:
@@ -45,7 +45,7 @@ async def _check_task(database: Database, chain: Chain) -> None:
         raise _Differs("The task", 1)
 
 
-def _check_node(id: str, record: Json, definition: Json, story: Story) -> None:
+def _check_node(id: str, record: Json, definition: Json, story: TrailState) -> None:
     state, verified = record.get("state"), story.verified.get(id)
     if (state == "verified", state == "skipped") != (verified is not None, id in story.skipped):
         raise _Differs(f'The state of "{id}"', verified.seq if verified else story.skipped.get(id))
@@ -59,7 +59,7 @@ def _check_node(id: str, record: Json, definition: Json, story: Story) -> None:
         raise _Differs(*difference)
 
 
-def _check_nodes(records: Records, story: Story) -> None:
+def _check_nodes(records: Records, story: TrailState) -> None:
     lacking = {*story.verified, *story.skipped}
     for id, record in records["nodes"].items():
         _check_node(id, _decode(record), _decode(records["definitions"][id]), story)
@@ -80,7 +80,7 @@ async def _check_escalations(database: Database, chain: Chain) -> None:
         raise _Differs(f"The lack of escalation {id}", seq)
 
 
-def _check_revisions(records: Records, story: Story) -> None:
+def _check_revisions(records: Records, story: TrailState) -> None:
     stored = {id: _decode(record) for id, record in records.get("revisions", {}).items()}
     for id, (seq, revision) in story.revisions.items():
         if stored.pop(id, None) != revision:
@@ -89,9 +89,9 @@ def _check_revisions(records: Records, story: Story) -> None:
         raise _Differs(f"Revision {min(stored)}")
 
 
-async def compare(database: Database, chain: Chain) -> Part:
+async def compare(database: Database, chain: Chain) -> PartResult:
     if chain.broken:
-        return Part("unchecked", "The rows cannot be compared with a broken chain.")
+        return PartResult("unchecked", "The rows cannot be compared with a broken chain.")
     try:
         _check_run(await raw_rows.head_row(database, chain.id), chain)
         await _check_task(database, chain)
@@ -105,5 +105,7 @@ async def compare(database: Database, chain: Chain) -> Part:
     except _Differs as differs:
         return differs.part
     except MALFORMED:
-        return Part("bad", "A row of the run is not one that this version of Replan can read.")
-    return Part("ok", "The task, plan, status, results, spend, effects and escalations are as the trail has them.")
+        return PartResult("bad", "A row of the run is not one that this version of Replan can read.")
+    return PartResult(
+        "ok", "The task, plan, status, results, spend, effects and escalations are as the trail has them."
+    )

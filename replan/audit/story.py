@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, get_args
 from replan.audit.ledgers import Ledgers
 from replan.common.text import canonical
 from replan.plans.errors import ReplanError
-from replan.plans.state.records import ENDED, Json, Status
+from replan.plans.state.records import ENDED, Json, RunStatus
 
-_STATUSES = {f"run.{status}": status for status in get_args(Status)}
+_STATUSES = {f"run.{status}": status for status in get_args(RunStatus)}
 _SHAPING = ("run.", "plan.", "nodes.", "operator.", "escalation.", "node.verified", "node.skipped")
 """No event of these kinds follows a run's end. Others may, as when a call that was cancelled is written off."""
 
@@ -54,7 +54,7 @@ def essence(view: object, delta: Json) -> bytes:
     return hashlib.sha256(canonical(parts)).digest()
 
 
-class Story:
+class TrailState:
     def __init__(self) -> None:
         self.seq, self.status, self.status_at = 0, "running", 1
         self.setup: Json = {}

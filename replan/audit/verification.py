@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from replan.audit import rows
-from replan.audit.chain import Chain, Part, marks_of, report, signatures
-from replan.audit.content import Content
+from replan.audit.chain import Chain, PartResult, marks_of, report, signatures
+from replan.audit.content import ContentCheck
 from replan.plans.errors import ReplanError
 from replan.plans.state.records import ENDED, Json
 from replan.runtime.messages import Head
@@ -36,7 +36,7 @@ async def await_signature(database: Database, id: str) -> None:
         await asyncio.sleep(0.05)
 
 
-async def _temporals_head(connect: Callable[[], Awaitable["Temporal"]], id: str) -> Head | Part:
+async def _temporals_head(connect: Callable[[], Awaitable["Temporal"]], id: str) -> Head | PartResult:
     from temporalio.service import RPCError
 
     from replan.services.temporal_head import witnessed
@@ -45,27 +45,27 @@ async def _temporals_head(connect: Callable[[], Awaitable["Temporal"]], id: str)
         async with asyncio.timeout(_TEMPORAL_SECONDS):
             head = await witnessed(await connect(), id)
     except (ReplanError, RPCError, TimeoutError) as error:
-        return Part("unchecked", f"Temporal could not be asked. {error}".strip())
+        return PartResult("unchecked", f"Temporal could not be asked. {error}".strip())
     why = "its history is past Temporal's retention, or no worker has taken the run up"
-    return head or Part("unchecked", f"Temporal has no head for this run: {why}.")
+    return head or PartResult("unchecked", f"Temporal has no head for this run: {why}.")
 
 
-async def read_trail(database: Database, chain: Chain) -> Content:
-    content = Content(database)
+async def read_trail(database: Database, chain: Chain) -> ContentCheck:
+    content = ContentCheck(database)
     async for page in raw_rows.event_pages(database, chain.id):
         for seq, kind, node, body, hash in page:
             event = chain.take(seq, body, hash)
             if event is None:
                 return content
             if event["kind"] != kind or event["node"] != node:
-                chain.broken = Part("bad", f"Event {seq} is filed under another kind or node than its own.", seq)
+                chain.broken = PartResult("bad", f"Event {seq} is filed under another kind or node than its own.", seq)
                 return content
             content.note(event)
         await content.check()
     return content
 
 
-async def stored_parts(database: Database, chain: Chain) -> dict[str, Part]:
+async def stored_parts(database: Database, chain: Chain) -> dict[str, PartResult]:
     """What can be checked with no key."""
     content = await read_trail(database, chain)
     linked, agreed = chain.part(), await rows.compare(database, chain)
@@ -74,8 +74,10 @@ async def stored_parts(database: Database, chain: Chain) -> dict[str, Part]:
         and chain.story.status not in ENDED
         and await raw_rows.goes_on(database, chain.id, chain.seq)
     ):
-        agreed = Part("unchecked", "The run moved on while its rows were read. Verify it again once it is at rest.")
-    unread = Part("unchecked", "What the trail names cannot be known beyond the break in the chain.")
+        agreed = PartResult(
+            "unchecked", "The run moved on while its rows were read. Verify it again once it is at rest."
+        )
+    unread = PartResult("unchecked", "What the trail names cannot be known beyond the break in the chain.")
     blobs = unread if chain.broken and content.part().result == "ok" else content.part()
     return {"chain": linked, "content": blobs, "rows": agreed}
 
@@ -89,6 +91,6 @@ async def verify_run(store: Store, connect: Callable[[], Awaitable["Temporal"]],
     parts = await stored_parts(database, chain)
     signature = signatures(chain, signed, keys)
     if isinstance(held, Head):
-        agrees = Part("ok", f"Temporal holds the same head at event {held.seq}.")
+        agrees = PartResult("ok", f"Temporal holds the same head at event {held.seq}.")
         held = chain.against(held.seq, held.hash, "Temporal's head") or agrees
     return report(chain, **{"chain": parts.pop("chain"), "signature": signature, "temporal": held} | parts)

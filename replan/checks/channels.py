@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from importlib.resources import files
 
-from replan.checks.context import Scene
+from replan.checks.context import CheckContext
 from replan.checks.inside.plain import CHANNEL, MAX_BYTES
 from replan.checks.runner import Runner
 from replan.sandbox.host import RUN
@@ -33,7 +33,7 @@ def python(module: str, *arguments: object) -> str:
 @asynccontextmanager
 async def started(
     runner: Runner,
-    scene: Scene,
+    context: CheckContext,
     module: str,
     command: str,
     channel: socket.socket,
@@ -43,7 +43,7 @@ async def started(
     given = {f"{name}.py": source(name) for name in ("__init__", "plain", module)} | dict(extra or {})
     given = {f"{LIBRARY}/{PACKAGE}/{name}": content for name, content in given.items()}
     stop = asyncio.Event()
-    task = asyncio.create_task(runner.raw(scene, f"{_OPEN}\n{command}", files=given, channel=channel, stop=stop))
+    task = asyncio.create_task(runner.raw(context, f"{_OPEN}\n{command}", files=given, channel=channel, stop=stop))
     task.add_done_callback(lambda _: channel.close())  # or the other side would wait for one that never started
 
     async def ended(grace: float | None) -> Result:

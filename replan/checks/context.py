@@ -9,7 +9,7 @@ from replan.plans.spec.values import variables
 from replan.plans.state.records import Json
 
 
-class Scene(Struct, frozen=True):
+class CheckContext(Struct, frozen=True):
     run: str
     node: str
     key: str

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from replan.checks.cases import Examination, read_cases
 from replan.checks.channels import conversation, python, started
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.checks.runner import Runner
 from replan.common.files import WORKSPACE, Tree
 from replan.common.text import digest
@@ -29,8 +29,8 @@ class Judge:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
 
-    async def evaluate(self, check: Check, scene: Scene, submitted: Tree, whole: Tree) -> Finding:
-        """`scene` has no sealed files. `submitted` and `whole`, which is the view, have those that the check sees."""
+    async def evaluate(self, check: Check, context: CheckContext, submitted: Tree, whole: Tree) -> Finding:
+        """`context` has no sealed files. `submitted` and `whole`, which is the view, have those that the check sees."""
         path = f"{WORKSPACE}/{check.path}"
         # Code under test may have run in an author's action since, and rewritten the file.
         source = submitted if await self._trees.resolve(submitted, path) else whole
@@ -40,15 +40,15 @@ class Judge:
             return Finding(f"there is no file {check.path}")
         if len(content) > MAX_FILE_BYTES:
             return Finding(f"{check.path} is larger than {MAX_FILE_BYTES >> 20} MB, which is the limit")
-        answers = [each for each in (path, real, f"{WORKSPACE}/.git") if await self._trees.lookup(scene.tree, each)]
-        bare = replace(scene, tree=await self._trees.edit(scene.tree, dict.fromkeys(answers)), outputs=None)
+        answers = [each for each in (path, real, f"{WORKSPACE}/.git") if await self._trees.lookup(context.tree, each)]
+        bare = replace(context, tree=await self._trees.edit(context.tree, dict.fromkeys(answers)), outputs=None)
         if check.cases:
             finding = await self._cases(check, content, bare)
         else:
-            finding = await self._judge(check, content, bare, replace(scene, tree=submitted, outputs=None))
+            finding = await self._judge(check, content, bare, replace(context, tree=submitted, outputs=None))
         return replace(finding, files=hashlib.sha256(content).hexdigest())
 
-    async def _cases(self, check: Check, content: bytes, bare: Scene) -> Finding:
+    async def _cases(self, check: Check, content: bytes, bare: CheckContext) -> Finding:
         try:
             cases = await asyncio.to_thread(read_cases, content)
         except Refused as error:
@@ -69,7 +69,7 @@ class Judge:
         behaviour = examination.behaviour and digest(examination.behaviour)
         return replace(finding, score=examination.passed / len(cases), behaviour=behaviour or None)
 
-    async def _judge(self, check: Check, content: bytes, bare: Scene, own: Scene) -> Finding:
+    async def _judge(self, check: Check, content: bytes, bare: CheckContext, own: CheckContext) -> Finding:
         command = python("judge", _name(check), check.judge, check.timeout or PATIENCE, check.timeout or START)
         one, other = socket.socketpair()
         async with (

@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from replan.checks.channels import LIBRARY, PACKAGE, conversation, line_from, source, started
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.checks.guards import parsed
 from replan.checks.inside.isolating import WORKER_SITES
 from replan.checks.runner import Runner
@@ -77,21 +77,21 @@ class Pytest:
         self._runner, self._trees = runner, trees
         self._baselines: dict[str, Report] = {}
 
-    async def evaluate(self, target: str, scene: Scene, submitted: Tree, patience: float | None) -> Finding:
-        report, result = await self._run(target, scene, None, patience)
+    async def evaluate(self, target: str, context: CheckContext, submitted: Tree, patience: float | None) -> Finding:
+        report, result = await self._run(target, context, None, patience)
         counts, details = Counter(report.tests.values()), ""
         ran = len(report.tests) - counts["deselected"]
         problem = result.stopped or _wrong(report, counts, result)
         if counts["failed"] > 1:  # pytest's own summary cuts each error short, and a prompt has room for little else
             details = "".join(f"\n{times} failed with: {error}" for error, times in report.errors)
         if problem is None:
-            before = await self._baseline(target, replace(scene, tree=submitted), report, patience)
+            before = await self._baseline(target, replace(context, tree=submitted), report, patience)
             if lost := sorted([*_skipped(before, report), *await self._gone(target, submitted, before, report)]):
                 problem, ran = f"{len(lost)} of its tests have gone or become skipped", ran + len(lost)
                 details = "".join(f"\nGone or skipped: {id}" for id in lost[:_SHOWN])
         finding = await self._runner.finding(problem, result.log + details.encode(errors="backslashreplace"))
         files = {report.path(id) for id in report.tests}
-        entries = {path: await self._trees.lookup(scene.tree, path) for path in files if path.startswith(WORKSPACE)}
+        entries = {path: await self._trees.lookup(context.tree, path) for path in files if path.startswith(WORKSPACE)}
         return replace(
             finding,
             score=1.0 if problem is None else 0.0 if report.tampered else counts["passed"] / max(ran, 1),
@@ -110,11 +110,11 @@ class Pytest:
         return "pytest"
 
     async def _run(
-        self, target: str, scene: Scene, only: list[str] | None, patience: float | None
+        self, target: str, context: CheckContext, only: list[str] | None, patience: float | None
     ) -> tuple[Report, Result]:
         options = ["-p", f"{PACKAGE}.counting", "-p", f"{PACKAGE}.isolating"]
         options += ["-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
-        program, word = await self._program(scene.tree), secrets.token_hex()
+        program, word = await self._program(context.tree), secrets.token_hex()
         command = (
             f'export PYTHONPATH="{LIBRARY}${{PYTHONPATH:+:$PYTHONPATH}}"\n'
             f"export {WORKER_SITES}={shlex.quote(os.pathsep.join(site.getsitepackages()))}\n"
@@ -122,7 +122,9 @@ class Pytest:
         )
         async with (
             conversation() as (channel, reader, writer),
-            started(self._runner, scene, "counting", command, channel, {"isolating.py": source("isolating")}) as ended,
+            started(
+                self._runner, context, "counting", command, channel, {"isolating.py": source("isolating")}
+            ) as ended,
         ):
             writer.write(canonical({"word": word, "only": only, "patience": patience}) + b"\n")
             line = await line_from(reader)
@@ -135,13 +137,13 @@ class Pytest:
             result = replace(result, stopped=why, log=_OWN_FRAMES.sub(b"", result.log))
         return Report(), result
 
-    async def _baseline(self, target: str, scene: Scene, now: Report, patience: float | None) -> Report:
+    async def _baseline(self, target: str, context: CheckContext, now: Report, patience: float | None) -> Report:
         """Only the tests that are skipped now are run, as the others may hang on what has since been mended."""
         skipped = sorted(id for id, outcome in now.tests.items() if outcome == "skipped")
-        key = digest([scene.tree.digest, target, skipped, scene.env, scene.params, scene.inputs])
+        key = digest([context.tree.digest, target, skipped, context.env, context.params, context.inputs])
         if known := self._baselines.get(key):
             return known
-        report, result = await self._run(target, scene, skipped, patience)
+        report, result = await self._run(target, context, skipped, patience)
         if not result.stopped:
             self._baselines[key] = report
             if len(self._baselines) > _REMEMBERED:

@@ -1,9 +1,9 @@
-"""Running a command or a tool on a scene. Secrets go in here, and are masked in whatever comes out."""
+"""Running a command or a tool in a context. Secrets go in here, and are masked in whatever comes out."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from replan.checks.context import Finding, Scene
+from replan.checks.context import CheckContext, Finding
 from replan.common.text import canonical, storable, trim
 from replan.plans.core.tool_binding import arguments
 from replan.plans.errors import Fault, NotSent
@@ -40,31 +40,45 @@ class Runner:
         return Finding(problem, self.excerpt(output), await self._blobs.store(self.mask.bytes(output)))
 
     async def command(
-        self, scene: Scene, command: str, *, secrets: Sequence[str] = (), exits: Collection[int] = (0,), **options: Any
+        self,
+        context: CheckContext,
+        command: str,
+        *,
+        secrets: Sequence[str] = (),
+        exits: Collection[int] = (0,),
+        **options: Any,
     ) -> tuple[Finding, Result]:
-        result = await self.raw(scene, command, secrets=secrets, exits=exits, **options)
+        result = await self.raw(context, command, secrets=secrets, exits=exits, **options)
         problem = result.stopped or (None if result.exit in exits else f"it exited with status {result.exit}")
         return await self.finding(problem, result.log), result
 
-    async def raw(self, scene: Scene, command: str, *, secrets: Sequence[str] = (), **options: Any) -> Result:
+    async def raw(self, context: CheckContext, command: str, *, secrets: Sequence[str] = (), **options: Any) -> Result:
         """Nothing of the result is masked or stored yet."""
         return await self._sandbox.run(
-            scene.tree,
+            context.tree,
             command,
-            env=scene.variables() | self.secrets(secrets),
-            timeout=scene.timeout,
-            inputs=canonical(scene.inputs),
-            output=None if scene.outputs is None else canonical(scene.outputs),
+            env=context.variables() | self.secrets(secrets),
+            timeout=context.timeout,
+            inputs=canonical(context.inputs),
+            output=None if context.outputs is None else canonical(context.outputs),
             forbidden=self.mask.forms,
             **options,
         )
 
-    async def tool(self, scene: Scene, name: str, given: Json, secrets: Sequence[str] = ()) -> tuple[Finding, Any]:
+    async def tool(
+        self, context: CheckContext, name: str, given: Json, secrets: Sequence[str] = ()
+    ) -> tuple[Finding, Any]:
         if name not in self.toolbox.catalog:
             raise NotSent(f'This worker has no tool "{name}". Name its module in REPLAN_TOOLS.', curable=False)
-        context = ToolContext(
-            scene.run, scene.node, scene.key, scene.params, scene.inputs, self.secrets(secrets), scene.outputs or {}
+        for_tool = ToolContext(
+            context.run,
+            context.node,
+            context.key,
+            context.params,
+            context.inputs,
+            self.secrets(secrets),
+            context.outputs or {},
         )
-        values = arguments(self.toolbox.catalog[name], given, scene.inputs)
-        outcome = await self.toolbox.call(name, values, context, timeout=scene.timeout)
+        values = arguments(self.toolbox.catalog[name], given, context.inputs)
+        outcome = await self.toolbox.call(name, values, for_tool, timeout=context.timeout)
         return await self.finding(outcome.error, outcome.log.encode(errors="backslashreplace")), outcome.value

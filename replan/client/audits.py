@@ -16,7 +16,7 @@ from replan.reports.redaction import Redactor
 from replan.storage.runs import heads, queries
 
 
-class Auditing(Results):
+class Audits(Results):
     async def audit_show(self, run: str, *, sealed: bool = True) -> Json:
         """Each verified delta and each decision, as the trail has them. This checks nothing: `audit_verify` does.
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any, Literal, Self
 
-from replan.client.audits import Auditing
-from replan.client.controls import Steering
-from replan.client.details import Inspecting
-from replan.client.queries import Looking
-from replan.client.replays import Replaying
+from replan.client.audits import Audits
+from replan.client.controls import Controls
+from replan.client.details import Details
+from replan.client.queries import Queries
+from replan.client.replays import Replays
 from replan.client.retention import Retention
-from replan.client.submissions import Submitting
+from replan.client.submissions import Submissions
 from replan.client.tasks import TaskSource
 from replan.client.tokens import Tokens
 from replan.plans.errors import Refused
@@ -25,7 +25,7 @@ from replan.stack.system import require_supported
 Worker = bool | Literal["here"]
 
 
-class Client(Submitting, Looking, Inspecting, Auditing, Steering, Retention, Replaying, Tokens):
+class Client(Submissions, Queries, Details, Audits, Controls, Retention, Replays, Tokens):
     """A run or an escalation may be named by any unique prefix of its id. Bad input raises `Refused`."""
 
     def __init__(self, store: Store) -> None:

@@ -12,7 +12,7 @@ from replan.plans.state.run import Run
 from replan.storage.runs import queries
 
 
-class Steering(Base):
+class Controls(Base):
     def _without_secret(self, value: Any) -> Any:
         if self.store.mask.found(canonical(value)):
             raise Refused("That holds a secret's value, which would be stored. Nothing was changed.")

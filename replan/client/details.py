@@ -19,7 +19,7 @@ _MOST_FILES, _LARGEST_FILE = 100, 1_000_000
 _MOST_EXCHANGES = 20
 
 
-class Inspecting(Base):
+class Details(Base):
     async def overview(self, run: str, *, sealed: bool = True) -> Json:
         """The summary, with a remark on every node, the budgets, and the proof of each open escalation.
 

@@ -11,7 +11,7 @@ import msgspec
 from replan.client.base import Base
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import suggestion
-from replan.plans.state.records import AT_REST, Json, Status
+from replan.plans.state.records import AT_REST, Json, RunStatus
 from replan.plans.state.run import Run
 from replan.reports.redaction import Redactor, may_quote_a_question, redact_candidate, redact_proof
 from replan.reports.search_summary import every_candidate
@@ -65,13 +65,13 @@ def _whole_summary(run: Run) -> Json:
     return summary
 
 
-class Looking(Base):
+class Queries(Base):
     async def show(self, run: str, *, sealed: bool = True) -> Json:
         """The run's summary. With `sealed=False`, sealed checks are left out."""
         return await self._report(await self.find(run), lambda state: summarize(state, sealed=sealed))
 
     async def runs(
-        self, *, status: Status | None = None, limit: int = 50, search: str = "", offset: int = 0
+        self, *, status: RunStatus | None = None, limit: int = 50, search: str = "", offset: int = 0
     ) -> list[Json]:
         """The latest runs, newest first. Each word of `search` must be in the goal, or start the id."""
         return await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
@@ -155,7 +155,7 @@ class Looking(Base):
         return await self._at_rest(await self.find(run))
 
     async def _at_rest(self, id: str) -> Json:
-        ended = await self.store.resting.wait(id)
+        ended = await self.store.status_watcher.wait(id)
         return _whole_summary(ended) if ended else await self.store.journal.read(id, _whole_summary)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
@@ -181,4 +181,4 @@ class Looking(Base):
                 return
             pause = max(0.05, 4 * (time.monotonic() - began))  # a large plan is drawn less often
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.store.resting.wait(id), pause)  # but its end is seen at once
+                await asyncio.wait_for(self.store.status_watcher.wait(id), pause)  # but its end is seen at once

@@ -37,7 +37,7 @@ def _accepted_recipe(run: Run) -> tuple[Recipe, Setup]:
     return recipe_of(run), run.setup
 
 
-class Replaying(Base):
+class Replays(Base):
     async def _held(self, run: str) -> str:
         """The run's id. It is not pruned before the new run, which is to refer to its trees, is stored."""
         id = await self.find(run)

@@ -7,14 +7,14 @@ from msgspec import Struct
 from replan.client.base import Base
 from replan.common.files import Tree
 from replan.plans.errors import Refused
-from replan.plans.state.records import Setup, Status
+from replan.plans.state.records import RunStatus, Setup
 from replan.plans.state.run import Run
 from replan.reports.result_trees import verified_part
 
 
 class _Result(Struct, frozen=True):
     id: str
-    status: Status
+    status: RunStatus
     setup: Setup
     trees: list[Tree]
 

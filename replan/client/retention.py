@@ -1,6 +1,6 @@
 """Pruning what is old."""
 
-from replan.client.schedules import Scheduling
+from replan.client.schedules import Schedules
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import MAX_DURATION
 from replan.plans.state.records import Json
@@ -16,7 +16,7 @@ def _references(content: bytes) -> tuple[list[str], list[str]]:
         return retention.digests_in(content), []
 
 
-class Retention(Scheduling):
+class Retention(Schedules):
     async def prune(self, *, older_than: float, dry_run: bool = False) -> Json:
         """Delete the runs that ended more than `older_than` seconds ago, and all that only they needed.
 

@@ -79,7 +79,7 @@ def _local_repository(url: str, base: Path) -> Path | None:
     return base / url if not re.match("[^/]*:", url) or (base / url).exists() else None
 
 
-class Scheduling(Base):
+class Schedules(Base):
     async def schedule(
         self,
         task: TaskSource,

@@ -43,7 +43,7 @@ def check_submission(
     return valid
 
 
-class Submitting(Base):
+class Submissions(Base):
     async def submit(
         self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None, text: bool = False
     ) -> str:

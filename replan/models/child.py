@@ -28,13 +28,13 @@ from replan.models.weights import (
     REPOSITORY,
     Answer,
     Failed,
-    Status,
+    LoadingStatus,
     gigabytes,
     prepared,
 )
 from replan.plans.errors import Fault
 
-Say = Callable[[Status | Answer | Failed], None]
+Say = Callable[[LoadingStatus | Answer | Failed], None]
 _PR_SET_PDEATHSIG = 1
 _NICENESS = 5
 _OTHERWISE = "or set REPLAN_MODEL to use another model"
@@ -51,7 +51,7 @@ def main() -> None:
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the libraries log to stdout
 
-    def say(message: Status | Answer | Failed) -> None:
+    def say(message: LoadingStatus | Answer | Failed) -> None:
         pipe.write(msgspec.json.encode(message) + b"\n")
         pipe.flush()
 
@@ -64,12 +64,12 @@ def main() -> None:
 
 
 def _prepare(folder: Path, say: Say) -> None:
-    say(Status(f"Waiting for another process to download and prepare {NAME} ({gigabytes(DOWNLOAD_BYTES)})"))
+    say(LoadingStatus(f"Waiting for another process to download and prepare {NAME} ({gigabytes(DOWNLOAD_BYTES)})"))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             _quantise(_download(say), folder, say)
-    say(Status(f"Prepared {NAME}", done=True))
+    say(LoadingStatus(f"Prepared {NAME}", done=True))
 
 
 def _download(say: Say) -> str:
@@ -79,7 +79,7 @@ def _download(say: Say) -> str:
     from tqdm.auto import tqdm
 
     text = f"Downloading the local model {REPOSITORY} ({gigabytes(DOWNLOAD_BYTES)}, once)"
-    say(Status(text, 0.0))
+    say(LoadingStatus(text, 0.0))
 
     class Bar(tqdm):  # type: ignore[type-arg]
         """The library keeps several bars. Those in bytes count the same download, so the furthest is shown."""
@@ -89,7 +89,7 @@ def _download(say: Say) -> str:
         def display(self, *args: Any, **options: Any) -> None:
             if self.unit == "B" and self.n > Bar.furthest:
                 Bar.furthest = self.n
-                say(Status(text, min(self.n / DOWNLOAD_BYTES, 1.0)))
+                say(LoadingStatus(text, min(self.n / DOWNLOAD_BYTES, 1.0)))
 
     try:
         return snapshot_download(REPOSITORY, allow_patterns=["*.json", "*.jinja", "*.safetensors"], tqdm_class=Bar)
@@ -105,7 +105,7 @@ def _quantise(source: str, folder: Path, say: Say) -> None:
     staging.mkdir()
     if shutil.disk_usage(staging).free < PREPARED_BYTES:
         raise Fault(f"The local model needs {gigabytes(PREPARED_BYTES)} free in {folder.parent}.", curable=False)
-    say(Status(f"Quantising {NAME} to {gigabytes(PREPARED_BYTES)} (once, about 100 s on two cores)"))
+    say(LoadingStatus(f"Quantising {NAME} to {gigabytes(PREPARED_BYTES)} (once, about 100 s on two cores)"))
     which: Any = Which.Plain(source, write_uqff=str(staging / "model.uqff"))
     Runner(which, in_situ_quant=QUANTISATION, token_source="none")
     for path in staging.iterdir():
@@ -115,7 +115,7 @@ def _quantise(source: str, folder: Path, say: Say) -> None:
 
 
 def _serve(folder: Path, say: Say) -> None:
-    say(Status(f"Loading the local model {NAME} ({gigabytes(PREPARED_BYTES)})"))
+    say(LoadingStatus(f"Loading the local model {NAME} ({gigabytes(PREPARED_BYTES)})"))
     from mistralrs import Runner, Which
 
     shards = sorted(path.name for path in folder.glob("*.uqff"))
@@ -127,7 +127,7 @@ def _serve(folder: Path, say: Say) -> None:
     except ValueError as error:
         cure = f"Delete {folder} to have it prepared again"
         raise Fault(f"The local model could not be loaded: {error}. {cure}.", curable=False) from error
-    say(Status(f"Loaded {NAME}", done=True))
+    say(LoadingStatus(f"Loaded {NAME}", done=True))
     lines: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(lines,), daemon=True).start()
     for line in iter(lines.get, b""):

@@ -13,7 +13,7 @@ import msgspec
 import structlog
 
 from replan.models.calls import UNSENT, Progress, Reply, Request, Unbilled
-from replan.models.weights import NAME, Answer, Failed, Status, prepared
+from replan.models.weights import NAME, Answer, Failed, LoadingStatus, prepared
 from replan.plans.errors import Fault
 
 log = structlog.get_logger()
@@ -27,7 +27,7 @@ class LocalModel:
         self._cache = cache
         self._child: _Child | None = None
         self._loading: asyncio.Task[_Child] | None = None
-        self._status = Status(f"Starting the local model {NAME}")
+        self._status = LoadingStatus(f"Starting the local model {NAME}")
         self._since = time.monotonic()
         self._turn = asyncio.Lock()  # one call uses every core, so two at once would gain nothing
 
@@ -80,7 +80,7 @@ class LocalModel:
     async def _start(self, job: str) -> "_Child":
         child = _Child()
         await child.spawn(job, self._cache)
-        while not (status := await child.receive(Status)).done:
+        while not (status := await child.receive(LoadingStatus)).done:
             if status.text != self._status.text:
                 self._since = time.monotonic()
             self._status = status

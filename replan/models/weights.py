@@ -22,7 +22,7 @@ def gigabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB"
 
 
-class Status(Struct, frozen=True, tag=True):
+class LoadingStatus(Struct, frozen=True, tag=True):
     text: str
     fraction: float | None = None
     done: bool = False

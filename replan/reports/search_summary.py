@@ -1,7 +1,7 @@
 """A search as it is reported: each candidate with its parents, the gate that stopped it, and its cost."""
 
 from replan.plans.core.model_calls import candidate_key, judging_key
-from replan.plans.state.records import ENDED, CandidateRecord, Json, Search
+from replan.plans.state.records import ENDED, CandidateRecord, Json, SearchRecord
 from replan.plans.state.run import Run
 
 _NO_GATE = ("pending", "ready", "passed", "certified", "partial", "cancelled")
@@ -39,7 +39,7 @@ def candidate_summary(run: Run, candidate: CandidateRecord) -> Json:
     }
 
 
-def search_summary(run: Run, search: Search) -> Json:
+def search_summary(run: Run, search: SearchRecord) -> Json:
     keys = (candidate_key(search.id, number) for number in range(search.size))
     return {
         "id": search.id,

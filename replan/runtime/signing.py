@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json, Signed
+from replan.plans.state.records import Json, SignedHead
 from replan.runtime.settings import Settings
 
 Keys = Mapping[str, Ed25519PublicKey]
@@ -111,16 +111,16 @@ def statement(head: Json, task: str, workspace: Sequence[str], result: Sequence[
     }
 
 
-def sign(key: Ed25519PrivateKey, head: Json, attested: Json | None = None) -> Signed:
+def sign(key: Ed25519PrivateKey, head: Json, attested: Json | None = None) -> SignedHead:
     id, envelope = key_id(key.public_key()), None
     if attested:
         payload = rfc8785.dumps(attested)
         signatures = [{"keyid": id, "sig": b64encode(key.sign(_dsse(payload))).decode()}]
         envelope = {"payloadType": IN_TOTO, "payload": b64encode(payload).decode(), "signatures": signatures}
-    return Signed(head, id, b64encode(key.sign(rfc8785.dumps(head))).decode(), envelope)
+    return SignedHead(head, id, b64encode(key.sign(rfc8785.dumps(head))).decode(), envelope)
 
 
-def is_genuine(signed: Signed, keys: Keys) -> bool:
+def is_genuine(signed: SignedHead, keys: Keys) -> bool:
     try:
         keys[signed.key].verify(b64decode(signed.signature, validate=True), rfc8785.dumps(signed.head))
     except (KeyError, ValueError, InvalidSignature):
@@ -128,7 +128,7 @@ def is_genuine(signed: Signed, keys: Keys) -> bool:
     return signed.head.get("type") == HEAD
 
 
-def attested(signed: Signed, keys: Keys) -> Json | None:
+def attested(signed: SignedHead, keys: Keys) -> Json | None:
     """The statement in a head's envelope, if the head's own key signed it."""
     envelope = signed.envelope or {}
     try:

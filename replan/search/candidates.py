@@ -16,7 +16,7 @@ from msgspec import Struct
 Mode = Literal["fresh", "refine", "feedback", "merge", "extend"]
 """Start anew; review a parent unaided; mend a parent given why it failed; combine parents; continue a partial."""
 
-Status = Literal[
+CandidateStatus = Literal[
     "pending",  # asked for, and not yet through the cheap gates
     "ready",  # through the cheap gates and ranked; waits to be selected for the visible checks
     "passed",  # through the visible checks; waits to be selected for the sealed ones
@@ -35,7 +35,7 @@ Status = Literal[
     "sealed",
 ]
 
-OPEN: frozenset[Status] = frozenset({"pending", "ready", "passed"})
+OPEN: frozenset[CandidateStatus] = frozenset({"pending", "ready", "passed"})
 
 
 class Ask(Struct, frozen=True, omit_defaults=True):
@@ -56,7 +56,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
     number: int  # its place in the log, from 0
     ask: Ask
     depth: int = 0  # one more than its deepest parent's
-    status: Status = "pending"
+    status: CandidateStatus = "pending"
     digest: str = ""  # of its text
     duplicate_of: int | None = None
     visible: float | None = None  # the share of visible checks passed, once they have run
@@ -91,7 +91,7 @@ def started(ask: Ask, history: History) -> Candidate:
     return Candidate(len(history), ask, depth_of(ask, history))
 
 
-def having(history: History, *statuses: Status) -> list[Candidate]:
+def having(history: History, *statuses: CandidateStatus) -> list[Candidate]:
     return [candidate for candidate in history if candidate.status in statuses]
 
 

@@ -10,7 +10,7 @@ from replan.runtime.settings import Settings
 from replan.storage.blobs import Blobs
 from replan.storage.database import Database
 from replan.storage.runs.journal import Journal
-from replan.storage.runs.status_watcher import Resting
+from replan.storage.runs.status_watcher import StatusWatcher
 from replan.workspace.trees import Trees
 
 
@@ -22,7 +22,7 @@ class Store:
     blobs: Blobs
     trees: Trees
     journal: Journal
-    resting: Resting
+    status_watcher: StatusWatcher
 
     @classmethod
     async def open(cls, settings: Settings, *, patience: float = 5) -> Self:
@@ -31,11 +31,13 @@ class Store:
         blobs = Blobs(database)
         trees = Trees(blobs, settings.home / "content")
         telemetry.start()
-        resting = Resting(database)
-        return cls(settings, Mask.of(settings), database, blobs, trees, Journal(database, resting.ended), resting)
+        status_watcher = StatusWatcher(database)
+        return cls(
+            settings, Mask.of(settings), database, blobs, trees, Journal(database, status_watcher.ended), status_watcher
+        )
 
     async def close(self) -> None:
-        await self.resting.close()
+        await self.status_watcher.close()
         await self.journal.close()
         await self.database.close()
         if exporting := telemetry.stop():

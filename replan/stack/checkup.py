@@ -20,7 +20,7 @@ from replan.runtime.masking import Mask, without_password
 from replan.runtime.settings import PREFIX, Settings, is_setting, load_settings, variable_names
 from replan.sandbox.sandbox import Sandbox
 from replan.stack import checkup_servers
-from replan.stack.findings import Finding
+from replan.stack.findings import Diagnosis
 from replan.stack.programs import Programs
 from replan.stack.stack import Stack
 from replan.storage.blobs import Blobs
@@ -53,28 +53,28 @@ def _nearest(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if os.path.exists(each))
 
 
-def _settings(settings: Settings) -> Finding:
+def _settings(settings: Settings) -> Diagnosis:
     Stack(settings).tool_folders()
     for name in sorted(os.environ):
         is_unknown = name.startswith(PREFIX) and not is_setting(name)
         if is_unknown and (hint := suggestion(name, variable_names(), 0.88)):
-            return Finding("settings", "note", f"{name} is not a setting, and is ignored.", hint.strip())
-    return Finding("settings", "ok", "They are valid.")
+            return Diagnosis("settings", "note", f"{name} is not a setting, and is ignored.", hint.strip())
+    return Diagnosis("settings", "ok", "They are valid.")
 
 
-def _home(settings: Settings) -> Finding:
+def _home(settings: Settings) -> Diagnosis:
     Stack(settings).check_home()
     folder = _nearest(settings.home)
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-        return Finding("home", "broken", f"{settings.home} cannot be written.", "Name another folder in REPLAN_HOME.")
+        return Diagnosis("home", "broken", f"{settings.home} cannot be written.", "Name another folder in REPLAN_HOME.")
     free = shutil.disk_usage(folder).free
     found = f"{settings.home} has {gigabytes(free)} free."
     if free < _LEAST_DISK:
-        return Finding("home", "broken", found, "Free some disk, or name another folder in REPLAN_HOME.")
-    return Finding("home", "ok", found)
+        return Diagnosis("home", "broken", found, "Free some disk, or name another folder in REPLAN_HOME.")
+    return Diagnosis("home", "ok", found)
 
 
-async def _sandbox(settings: Settings) -> Finding:
+async def _sandbox(settings: Settings) -> Diagnosis:
     """The self-test that every worker makes as it starts. Its failure says how to allow user namespaces."""
     bwrap = Programs(settings.cache).bwrap
     with tempfile.TemporaryDirectory(prefix="replan-doctor-") as folder:
@@ -82,19 +82,19 @@ async def _sandbox(settings: Settings) -> Finding:
         sandbox = Sandbox(trees, bwrap=bwrap, scratch=Path(folder, "scratch"), paths=paths, hide=settings.hidden)
         await sandbox.self_test()
         await sandbox.close()
-    return Finding("sandbox", "ok", "User namespaces work, and a command ran in isolation.")
+    return Diagnosis("sandbox", "ok", "User namespaces work, and a command ran in isolation.")
 
 
-def _programs(settings: Settings) -> Finding:
+def _programs(settings: Settings) -> Diagnosis:
     if missing := Stack(settings).missing_programs():
         found = f"Not downloaded yet: {', '.join(missing)}."
-        return Finding("programs", "note", found, "`replan up` fetches them from conda-forge.")
+        return Diagnosis("programs", "note", found, "`replan up` fetches them from conda-forge.")
     if not shutil.which("git"):
-        return Finding("programs", "note", "There is no git.", "Install it for git workspaces and `apply --branch`.")
-    return Finding("programs", "ok", f"Installed in {settings.cache}.")
+        return Diagnosis("programs", "note", "There is no git.", "Install it for git workspaces and `apply --branch`.")
+    return Diagnosis("programs", "ok", f"Installed in {settings.cache}.")
 
 
-def _memory() -> Finding:
+def _memory() -> Diagnosis:
     memory = psutil.virtual_memory()
     total = memory.total
     with suppress(OSError, ValueError):  # "max", where there is no limit
@@ -104,18 +104,18 @@ def _memory() -> Finding:
         f"{gigabytes(free)} of {gigabytes(total)} is free, and the local model needs about {gigabytes(_MODEL_MEMORY)}."
     )
     if total < _MODEL_MEMORY:
-        return Finding("memory", "broken", found, f"Use a larger machine, {_ANOTHER_MODEL}.")
+        return Diagnosis("memory", "broken", found, f"Use a larger machine, {_ANOTHER_MODEL}.")
     if free < _MODEL_MEMORY:
-        return Finding("memory", "note", found, "Unless it is loaded already, close other programs.")
-    return Finding("memory", "ok", found)
+        return Diagnosis("memory", "note", found, "Unless it is loaded already, close other programs.")
+    return Diagnosis("memory", "ok", found)
 
 
-def _disk(settings: Settings) -> Finding:
+def _disk(settings: Settings) -> Diagnosis:
     """The download and the prepared model may or may not share a disk."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
     if weights.prepared(settings.cache).exists():
-        return Finding("disk", "ok", "The local model needs no more.")
+        return Diagnosis("disk", "ok", "The local model needs no more.")
     fetched = Path(HF_HUB_CACHE, "models--" + weights.REPOSITORY.replace("/", "--"), "blobs").glob("*")
     download = max(weights.DOWNLOAD_BYTES - sum(file.stat().st_size for file in fetched), 0)
     needs = [(_nearest(Path(HF_HUB_CACHE)), download), (_nearest(settings.cache), weights.PREPARED_BYTES)]
@@ -123,18 +123,20 @@ def _disk(settings: Settings) -> Finding:
         needed = sum(size for other, size in needs if other.stat().st_dev == folder.stat().st_dev)
         if (free := shutil.disk_usage(folder).free) < needed:
             found = f"{folder} has {gigabytes(free)} free, and the local model needs {gigabytes(needed)} there."
-            return Finding("disk", "broken", found, f"Free some, move HF_HOME or REPLAN_CACHE, {_ANOTHER_MODEL}.")
-    return Finding("disk", "ok", f"There is room for the local model's {gigabytes(download + weights.PREPARED_BYTES)}.")
+            return Diagnosis("disk", "broken", found, f"Free some, move HF_HOME or REPLAN_CACHE, {_ANOTHER_MODEL}.")
+    return Diagnosis(
+        "disk", "ok", f"There is room for the local model's {gigabytes(download + weights.PREPARED_BYTES)}."
+    )
 
 
-async def _model(settings: Settings) -> Finding:
+async def _model(settings: Settings) -> Diagnosis:
     if settings.model == "none":
-        return Finding("model", "note", "There is none, so nothing is mended.", "REPLAN_MODEL names one.")
+        return Diagnosis("model", "note", "There is none, so nothing is mended.", "REPLAN_MODEL names one.")
     if settings.has_local_model:
         if weights.prepared(settings.cache).exists():
-            return Finding("model", "ok", f"The local model, {weights.NAME}, is prepared.")
+            return Diagnosis("model", "ok", f"The local model, {weights.NAME}, is prepared.")
         found = f"The local model, {weights.NAME}, is fetched ({gigabytes(weights.DOWNLOAD_BYTES)}) when first needed."
-        return Finding("model", "note", found, f"`replan demo` does that now; {_ANOTHER_MODEL}.")
+        return Diagnosis("model", "note", found, f"`replan demo` does that now; {_ANOTHER_MODEL}.")
     from replan.models.hosted import HostedModel
 
     prices = Prices(settings)
@@ -142,19 +144,21 @@ async def _model(settings: Settings) -> Finding:
     where = f" at {without_password(settings.model_url)}" if settings.model_url else ""
     found = f"{settings.model}{where} is configured. It was not called, so its key is not tried."
     if prices.most(1, 1) is None:
-        return Finding("model", "note", found, "Its price is unknown: set REPLAN_MODEL_PRICES for exact `usd` budgets.")
-    return Finding("model", "ok", found)
+        return Diagnosis(
+            "model", "note", found, "Its price is unknown: set REPLAN_MODEL_PRICES for exact `usd` budgets."
+        )
+    return Diagnosis("model", "ok", found)
 
 
-async def _attempt(name: str, look: Awaitable[Finding]) -> Finding:
+async def _attempt(name: str, look: Awaitable[Diagnosis]) -> Diagnosis:
     """Our errors say what to do, so one is a finding as it stands."""
     try:
         return await look
     except (ReplanError, OSError) as error:
-        return Finding(name, "broken", str(error))
+        return Diagnosis(name, "broken", str(error))
 
 
-async def _with_settings(settings: Settings) -> AsyncIterator[Finding]:
+async def _with_settings(settings: Settings) -> AsyncIterator[Diagnosis]:
     yield await _attempt("settings", asyncio.to_thread(_settings, settings))
     yield await _attempt("home", asyncio.to_thread(_home, settings))
     yield await _attempt("sandbox", _sandbox(settings))
@@ -170,14 +174,14 @@ async def _with_settings(settings: Settings) -> AsyncIterator[Finding]:
         yield await _attempt("disk", asyncio.to_thread(_disk, settings))
 
 
-async def findings() -> AsyncIterator[Finding]:
+async def findings() -> AsyncIterator[Diagnosis]:
     """Each on one line, with no secret in it. A system or a Python that is not supported does not get this far."""
-    yield Finding("system", "ok", f"Linux {platform.release()} on {platform.machine()}.")
-    yield Finding("python", "ok", f"{platform.python_implementation()} {platform.python_version()}.")
+    yield Diagnosis("system", "ok", f"Linux {platform.release()} on {platform.machine()}.")
+    yield Diagnosis("python", "ok", f"{platform.python_implementation()} {platform.python_version()}.")
     try:
         settings = load_settings()
     except ReplanError as error:
-        yield Finding("settings", "broken", " ".join(str(error).split()), "Mend that, and the rest can be checked.")
+        yield Diagnosis("settings", "broken", " ".join(str(error).split()), "Mend that, and the rest can be checked.")
         return
     mask = Mask.of(settings)
     async for finding in _with_settings(settings):

@@ -15,18 +15,18 @@ from replan.runtime.masking import without_password
 from replan.runtime.messages import CONTROL, NODES, task_queue
 from replan.runtime.settings import Settings
 from replan.runtime.temporal import connect, pollers
-from replan.stack.findings import Finding
+from replan.stack.findings import Diagnosis
 from replan.stack.stack import Stack
 
 _PATIENCE = timedelta(seconds=10)
 _POLL_SECONDS = 90  # an idle worker asks again every minute, and Temporal remembers one that has gone for five
 
 
-def _stopped(name: str) -> Finding:
-    return Finding(name, "note", "Not running.", "`replan up` starts it, as does any command that needs it.")
+def _stopped(name: str) -> Diagnosis:
+    return Diagnosis(name, "note", "Not running.", "`replan up` starts it, as does any command that needs it.")
 
 
-async def postgres(settings: Settings) -> Finding:
+async def postgres(settings: Settings) -> Diagnosis:
     url = Stack(settings).running_servers().database_url
     if url is None:
         return _stopped("postgres")
@@ -35,13 +35,13 @@ async def postgres(settings: Settings) -> Finding:
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         found = f"{without_password(url)} cannot be used: {str(error) or 'it does not answer'}."
         cure = "Check REPLAN_DATABASE_URL." if settings.database_url else "Run `replan down`, then `replan up`."
-        return Finding("postgres", "broken", found, cure)
+        return Diagnosis("postgres", "broken", found, cure)
     version = connection.get_server_version().major
     await connection.close()
-    return Finding("postgres", "ok", f"PostgreSQL {version} answers at {without_password(url)}")
+    return Diagnosis("postgres", "ok", f"PostgreSQL {version} answers at {without_password(url)}")
 
 
-async def temporal(settings: Settings) -> Finding:
+async def temporal(settings: Settings) -> Diagnosis:
     running = Stack(settings).running_servers()
     if running.temporal_address is None:
         return _stopped("temporal")
@@ -52,8 +52,8 @@ async def temporal(settings: Settings) -> Finding:
     except RPCError as error:
         found = f'The namespace "{namespace}" at {running.temporal_address} cannot be used: {error}'
         cure = "Create it, or check REPLAN_TEMPORAL_NAMESPACE." if settings.temporal_address else "Run `replan up`."
-        return Finding("temporal", "broken", found, cure)
-    return Finding("temporal", "ok", f'It answers at {running.temporal_address}, in the namespace "{namespace}".')
+        return Diagnosis("temporal", "broken", found, cure)
+    return Diagnosis("temporal", "ok", f'It answers at {running.temporal_address}, in the namespace "{namespace}".')
 
 
 async def _serving(client: Client, queue: str) -> int:
@@ -64,7 +64,7 @@ async def _serving(client: Client, queue: str) -> int:
     return sum(time.time() - poller.last_access_time.seconds < _POLL_SECONDS for poller in found)
 
 
-async def workers(settings: Settings) -> Finding:
+async def workers(settings: Settings) -> Diagnosis:
     stack = Stack(settings)
     running = stack.running_servers()
     if running.temporal_address is None or not (stack.is_cluster or stack.status()["worker"]):
@@ -75,6 +75,6 @@ async def workers(settings: Settings) -> Finding:
     if idle := [queue for queue in queues if not served[queue]]:
         needed = ",".join(dict.fromkeys(NODES if queue == CONTROL else queue for queue in idle))
         cure = f"Run `replan worker` with REPLAN_QUEUES={needed}."
-        return Finding("workers", "broken", f"No worker serves these queues: {', '.join(idle)}.", cure)
+        return Diagnosis("workers", "broken", f"No worker serves these queues: {', '.join(idle)}.", cure)
     each = ", ".join(f"{queue} has {count(number, 'worker')}" for queue, number in served.items())
-    return Finding("workers", "ok", f"Every queue is served: {each}.")
+    return Diagnosis("workers", "ok", f"Every queue is served: {each}.")

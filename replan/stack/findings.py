@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     status: Literal["ok", "note", "broken"]  # a note is worth knowing, and stops no run
     found: str

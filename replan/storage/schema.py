@@ -11,7 +11,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from replan.plans.state.records import Status
+from replan.plans.state.records import RunStatus
 
 metadata = sa.MetaData()
 
@@ -43,7 +43,7 @@ runs = sa.Table(
     _now("created_at"),
     _now("updated_at"),
     _held_at(),
-    sa.CheckConstraint(sa.column("status").in_(get_args(Status)), name="runs_status_known"),
+    sa.CheckConstraint(sa.column("status").in_(get_args(RunStatus)), name="runs_status_known"),
     sa.Index("runs_by_age", "created_at"),
     sa.Index("runs_by_status", "status", "created_at"),
 )

@@ -15,7 +15,7 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from replan.activities.activities import BEAT, Activities
-from replan.activities.step import Bench
+from replan.activities.step import WorkerResources
 from replan.checks.checker import Checker
 from replan.checks.runner import Runner
 from replan.models.gateway import Gateway
@@ -75,7 +75,7 @@ def _temporal_worker(settings: Settings, temporal: Client, activities: Activitie
 
 
 @asynccontextmanager
-async def _bench(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[Bench]:
+async def _resources(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[WorkerResources]:
     settings = store.settings
     async with AsyncExitStack() as stack:
         paths = settings.sandbox_paths
@@ -90,14 +90,16 @@ async def _bench(store: Store, bwrap: Path, temporal: Client) -> AsyncIterator[B
         gateway = Gateway(settings)
         stack.push_async_callback(gateway.close)
         runner = Runner(sandbox, toolbox, store.blobs, store.mask, settings.secrets)
-        yield Bench(store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, kinds)
+        yield WorkerResources(
+            store, runner, Checker(runner, store.trees), gateway, system_programs(paths), temporal, kinds
+        )
 
 
-def _offer(bench: Bench) -> Offer:
+def _offer(resources: WorkerResources) -> Offer:
     """The worker's tools and strategies. The next one on this host with the same home and queues takes its place."""
-    settings = bench.store.settings
+    settings = resources.store.settings
     place = f"{socket.gethostname()}:{settings.home.resolve()}:{settings.task_queue}:{sorted(settings.queues)}"
-    return Offer(this_process(), place, bench.runner.toolbox.catalog, strategies.published(bench.strategies))
+    return Offer(this_process(), place, resources.runner.toolbox.catalog, strategies.published(resources.strategies))
 
 
 async def _keep_offering(store: Store, offer: Offer) -> None:
@@ -137,19 +139,19 @@ async def serve_with(
     settings = store.settings
     assert settings.database_url
     async with AsyncExitStack() as stack:
-        bench = await stack.enter_async_context(_bench(store, bwrap, temporal))
+        resources = await stack.enter_async_context(_resources(store, bwrap, temporal))
         companion = stack.enter_context(closing(Companion(settings.database_url, alive_statement(), this_process())))
-        offer = _offer(bench)
+        offer = _offer(resources)
         await offer.publish(store.database)
         queues = dict.fromkeys([*settings.queues, *([CONTROL] if NODES in settings.queues else [])])
         slots = {task_queue(settings.task_queue, queue): _slots(settings, queue) for queue in queues}
-        activities = Activities(bench, temporal, slots, companion)
+        activities = Activities(resources, temporal, slots, companion)
         workers = [_temporal_worker(settings, temporal, activities, queue) for queue in queues]
         async with asyncio.TaskGroup() as group:
             for worker in workers:
                 group.create_task(worker.run())
             watch = group.create_task(activities.keep_watch())
-            house = group.create_task(keep_house(bench.store, temporal, activities.delivery))
+            house = group.create_task(keep_house(resources.store, temporal, activities.delivery))
             offering = group.create_task(_keep_offering(store, offer))
             log.info("worker is ready", queues=list(queues), model=settings.model)
             on_ready()

@@ -65,7 +65,7 @@ class Slot(Struct, frozen=True, array_like=True, gc=False):
 
 ABSENT = Slot()
 Slots = dict[bytes, Slot]
-Part = Ref | Slots | None
+Subtrie = Ref | Slots | None
 """Some of a listing: stored, loose, or nothing."""
 
 Page = Slots | list[Ref | None]
@@ -144,7 +144,7 @@ class Listings:
                 self.remember(address, found[address], len(data))
         return [found[address] for address in addresses]
 
-    async def _open(self, parts: Sequence[Part]) -> list[Page]:
+    async def _open(self, parts: Sequence[Subtrie]) -> list[Page]:
         stored = iter(await self.pages([part.address for part in parts if isinstance(part, Ref)]))
         return [next(stored) if isinstance(part, Ref) else part or {} for part in parts]
 
@@ -170,7 +170,7 @@ class Listings:
                     parts += page
         return slots
 
-    async def disputes(self, parts: Sequence[Part], depth: int = 0) -> dict[bytes, list[Slot]]:
+    async def disputes(self, parts: Sequence[Subtrie], depth: int = 0) -> dict[bytes, list[Slot]]:
         """For each name on which the listings disagree, its distinct slots in the listings' order."""
         parts = list({part if isinstance(part, Ref) else id(part or None): part for part in parts}.values())
         if len(parts) < 2:
@@ -179,7 +179,7 @@ class Listings:
         leaves = [page for page in pages if isinstance(page, dict)]
         if len(leaves) == len(pages):
             return await self._compare(leaves)
-        rows: list[Sequence[Part]] = []
+        rows: list[Sequence[Subtrie]] = []
         for page in pages:
             await self.rest()
             rows.append(_scatter(page, depth) if isinstance(page, dict) else page)

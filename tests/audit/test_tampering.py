@@ -4,7 +4,7 @@ import json
 import pytest
 
 from replan import Client, Refused
-from replan.activities.notary import Notary, sight
+from replan.activities.notary import Notary, snapshot_of
 from replan.runtime.signing import public_pem
 from replan.storage.runs.loader import catch_up
 from tests.audit.superuser import bad, results, rewrite, tamper
@@ -158,7 +158,7 @@ async def test_with_no_head_in_temporal_the_last_signature_holds_the_trail_and_e
     await rewrite(client, run, lambda body: body.replace('"text":"first"', '"text":"other"'))
 
     async def vouched():
-        seen = sight(await catch_up(client.store.database.rows, run, None))
+        seen = snapshot_of(await catch_up(client.store.database.rows, run, None))
         return await Notary(client.store).vouch(seen, None)
 
     assert await vouched() is None

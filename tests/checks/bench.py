@@ -5,7 +5,7 @@ import uuid
 from contextlib import asynccontextmanager
 
 from replan.checks.checker import Checker
-from replan.checks.context import Scene
+from replan.checks.context import CheckContext
 from replan.checks.runner import Runner
 from replan.plans.spec.checks import Check
 from replan.runtime.masking import Mask
@@ -35,7 +35,7 @@ class Bench:
         return await self.on(check, await self.tree(changes or {}, base), base, patterns)
 
     async def on(self, check, tree, base, patterns=()):
-        scene = Scene(uuid.uuid4().hex, "node", "key", tree, 60, {}, submitted=base, sealed=tuple(patterns))
+        scene = CheckContext(uuid.uuid4().hex, "node", "key", tree, 60, {}, submitted=base, sealed=tuple(patterns))
         return await self.checker.evaluate(Check.model_validate(check), scene)
 
 

@@ -8,7 +8,7 @@ from replan.plans.core import model_calls
 from replan.plans.errors import Fault
 from replan.plans.execution import interruptions, searches
 from replan.plans.operator import controls
-from replan.plans.state.records import Call, CandidateRecord
+from replan.plans.state.records import CandidateRecord, ModelCall
 from tests.plans.driver import Driver
 from tests.plans.simulation.rows import rebuilt, rows
 
@@ -32,7 +32,7 @@ class Shop:
 
     def order(self):
         key = model_calls.candidate_key(self.search.id, self.rng.randrange(CALLS))
-        self.orders.append(self.driver.commit(searches.order, self.claim, key, Call("a", "request")))
+        self.orders.append(self.driver.commit(searches.order, self.claim, key, ModelCall("a", "request")))
 
     def send(self):
         order, most = self.rng.choice(self.orders), self.rng.randint(50, 200)

@@ -13,7 +13,7 @@ from replan.cli.commands.tasks import check
 from replan.plans.errors import Refused
 from replan.runtime.messages import RUN_TASK
 from tests.harness import escalation
-from tests.plans.test_loading import BOMB, PLAN
+from tests.plans.spec.test_loading import BOMB, PLAN
 
 AS_PEOPLE_WRITE = """\ufeff# A comment
 goal: Отчёт 收入

@@ -18,7 +18,7 @@ from replan.plans.errors import Fault
 from replan.plans.execution import searches
 from replan.plans.execution.lanes import MODELS
 from replan.plans.execution.searches import Stop
-from replan.plans.state.records import Amounts, Call, Json
+from replan.plans.state.records import Amounts, Json, ModelCall
 from replan.plans.state.run import Run
 from replan.runtime import messages
 from replan.runtime.temporal import pollers
@@ -33,8 +33,8 @@ class Bought(msgspec.Struct, frozen=True):
 
 async def _errand(step: Step, workflow: str, id: str, queue: str, *arguments: object) -> Any:
     """A run's id has no slash, so none can be taken for one of these."""
-    base = step.bench.store.settings.task_queue
-    return await step.bench.temporal.execute_workflow(
+    base = step.resources.store.settings.task_queue
+    return await step.resources.temporal.execute_workflow(
         workflow,
         args=[messages.task_queue(base, queue), *arguments],
         id=f"{workflow}/{id}",
@@ -45,11 +45,11 @@ async def _errand(step: Step, workflow: str, id: str, queue: str, *arguments: ob
 
 async def buy(step: Step, key: str, request: Request, meter: Literal["tokens", "verifier_tokens"]) -> Bought:
     """The reply under this key: the stored one, that of the call in flight, or else that of a new call."""
-    work, store = step.work, step.bench.store
+    work, store = step.work, step.resources.store
     masked = store.mask.value(msgspec.to_builtins(request))
-    wanted = Call(work.node.id, await store.blobs.store(canonical(masked)), meter)
+    wanted = ModelCall(work.node.id, await store.blobs.store(canonical(masked)), meter)
 
-    def place(run: Run) -> tuple[Order, str, Call] | None:
+    def place(run: Run) -> tuple[Order, str, ModelCall] | None:
         order = searches.order(run, work.claim, key, wanted)
         return (order, model_calls.idempotency_key(run, order), run.calls[key]) if order else None
 
@@ -71,8 +71,8 @@ async def buy(step: Step, key: str, request: Request, meter: Literal["tokens", "
 
 async def has_verifiers(step: Step) -> bool:
     """Whether any worker polls their queue. If none does, there is no need to wait for a timeout."""
-    queue = messages.task_queue(step.bench.store.settings.task_queue, messages.VERIFIERS)
-    return bool(await pollers(step.bench.temporal, queue))
+    queue = messages.task_queue(step.resources.store.settings.task_queue, messages.VERIFIERS)
+    return bool(await pollers(step.resources.temporal, queue))
 
 
 async def score(step: Step, request: Json) -> Any:

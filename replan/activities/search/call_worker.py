@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from replan.activities.lane import as_fault
 from replan.activities.model_steps import affordable, amounts, used_by
-from replan.activities.step import Bench
+from replan.activities.step import WorkerResources
 from replan.common.text import canonical
 from replan.models.calls import is_unbilled
 from replan.models.gateway import Request, Usage
 from replan.plans.core import model_calls
 from replan.plans.core.model_calls import Order
-from replan.plans.state.records import Amounts, Call, Json
+from replan.plans.state.records import Amounts, Json, ModelCall
 from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
@@ -24,14 +24,14 @@ from replan.runtime.identity import has_died
 from replan.storage import workers
 
 
-def _most(call: Call, usage: Usage) -> Amounts:
+def _most(call: ModelCall, usage: Usage) -> Amounts:
     most = amounts(usage)
     if call.meter == "tokens":
         return most | {"output_tokens": usage.output_tokens}
     return {"verifier_tokens": most["tokens"], "usd": most["usd"]}
 
 
-def _used(call: Call, usage: Usage) -> Amounts:
+def _used(call: ModelCall, usage: Usage) -> Amounts:
     if call.meter == "tokens":
         return used_by(usage) | {"model_calls": 1}
     return _most(call, usage) | {"verifier_usd": usage.usd or 0} | ({"unpriced": 1} if usage.usd is None else {})
@@ -49,12 +49,12 @@ class Purchase:
 
     has_claim = True
 
-    def __init__(self, bench: Bench, worker: str, order: Order) -> None:
+    def __init__(self, resources: WorkerResources, worker: str, order: Order) -> None:
         self.run, self.ticket = order.run, f"{order.key}/{order.tries}"
         self.report: Json = {}
         self.checked = 0
-        self._bench, self._worker, self._order = bench, worker, order
-        self._journal = bench.store.journal
+        self._resources, self._worker, self._order = resources, worker, order
+        self._journal = resources.store.journal
         self._calling: asyncio.Task[None] | None = None
 
     async def work(self) -> bool:
@@ -84,37 +84,37 @@ class Purchase:
         if self._calling and self._pending(run) is None:
             self._calling.cancel()
 
-    def _pending(self, run: Run) -> Call | None:
+    def _pending(self, run: Run) -> ModelCall | None:
         return model_calls.pending(run, self._order)
 
     async def _is_at_work(self, worker: str, since: float) -> bool:
         """Temporal has given up on the activity that sent the call, but its worker may yet store the reply."""
         if worker == self._worker or has_died(worker):
             return False
-        held = await workers.held(self._bench.store.database, self.run)
+        held = await workers.held(self._resources.store.database, self.run)
         return self.ticket in held.get(worker, ()) or time.time() - since < workers.SILENCE.total_seconds()
 
     async def _show(self, text: str, fraction: float | None) -> None:
         self.report.update(text=text, fraction=fraction)
 
-    async def _call(self, call: Call) -> None:
+    async def _call(self, call: ModelCall) -> None:
         try:
             with await self._span(call):
                 await self._ask(call)
         except Exception as error:
-            fault, unbilled = as_fault(error, self._bench.store.mask, run=self.run), is_unbilled(error)
+            fault, unbilled = as_fault(error, self._resources.store.mask, run=self.run), is_unbilled(error)
             await self._journal.apply(
                 self.run, lambda run: model_calls.failed(run, self._order, fault, unbilled=unbilled)
             )
 
-    async def _span(self, call: Call) -> AbstractContextManager[object]:
+    async def _span(self, call: ModelCall) -> AbstractContextManager[object]:
         if not telemetry.exporters:
             return nullcontext()
         parent = await self._journal.read(self.run, lambda run: telemetry.parent_of(run.id, run.setup))
         return telemetry.span("call", {"replan.run": self.run, "replan.node": call.node}, parent=parent)
 
-    async def _ask(self, call: Call) -> None:
-        gateway, blobs, order = self._bench.gateway, self._bench.store.blobs, self._order
+    async def _ask(self, call: ModelCall) -> None:
+        gateway, blobs, order = self._resources.gateway, self._resources.store.blobs, self._order
         if not gateway.enabled:
             why = "No model is set to search with (REPLAN_MODEL=none)."
             await self._journal.apply(self.run, lambda run: model_calls.refuse(run, order, model_calls.NO_MODEL, why))

@@ -12,11 +12,11 @@ from replan.checks.context import Finding
 from replan.common.files import Tree
 from replan.common.text import digest
 from replan.plans.errors import Refused
-from replan.plans.execution.rehearsals import Part, Rehearsal
+from replan.plans.execution.rehearsals import Rehearsal, RehearsedNode
 from replan.plans.spec.checks import Check
 from replan.plans.state.records import Author, Delta, Json, Verdict
 from replan.runtime.faults import fault_point
-from replan.search.candidates import Status
+from replan.search.candidates import CandidateStatus
 
 _SANDBOXES = {"file": 0, "tool": 0, "judge": 2}
 
@@ -25,7 +25,7 @@ async def admit(log: Log, subject: Subject, number: int, bought: Bought) -> None
     """The gates that need no sandbox. The caller commits, once the rankers have spoken."""
     ask, reply, spent = log.history[number].ask, bought.reply, bought.spent
     reading = await subject.read(reply, ask, await log.parents(ask))
-    text = await log.step.bench.store.blobs.store(reading.text.encode())
+    text = await log.step.resources.store.blobs.store(reading.text.encode())
     written = int(spent.get("output_tokens", 0))
     twin = next((n for n, other in enumerate(log.records) if reading.form and other.form == reading.form), None)
     log.change(
@@ -54,7 +54,7 @@ def _sandboxes(check: Check) -> int:
 
 
 class _Stopped(Exception):
-    def __init__(self, gate: Status, finding: Finding, by: Author) -> None:
+    def __init__(self, gate: CandidateStatus, finding: Finding, by: Author) -> None:
         self.gate, self.finding, self.by = gate, finding, by
 
 
@@ -77,7 +77,7 @@ class _Trial:
         shown = [each.behaviour for each in self._findings]
         return digest(shown) if any(shown) else None
 
-    def _step(self, part: Part) -> Step:
+    def _step(self, part: RehearsedNode) -> Step:
         def taken(wiring: dict[str, str]) -> Json:
             return {name: self._values[reference] for name, reference in wiring.items()}
 
@@ -91,12 +91,12 @@ class _Trial:
             outputs=taken(part.supplied),
             hidden_inputs=frozenset(name for name, reference in part.node.inputs.items() if reference in hidden),
         )
-        return Step(step.bench, work, step.report)
+        return Step(step.resources, work, step.report)
 
     async def _check(self, step: Step, check: Check, tree: Tree, outputs: Json | None) -> Verdict:
-        scene = await step.scene_for(step.work.checks_by, tree, outputs)
+        context = await step.context_for(step.work.checks_by, tree, outputs)
         fault_point("check.before")
-        finding = await step.bench.checker.evaluate(check, scene)
+        finding = await step.resources.checker.evaluate(check, context)
         self._findings.append(finding)
         if finding.problem:
             raise _Stopped("sealed" if check.sealed else "visible", explained(check, finding), step.work.checks_by)
@@ -115,10 +115,10 @@ class _Trial:
         for part in self._rehearsal.parts:
             node, step = part.node, self._step(part)
             sources = [made[need] for need in node.needs] or [view]
-            start = sources[0] if len(sources) == 1 else await step.bench.store.trees.join(sources)
+            start = sources[0] if len(sources) == 1 else await step.resources.store.trees.join(sources)
             await self._check_visible(step, node.requires, start, None)
             await self._log.spend(self._number, sandbox_runs=int(node.kind == "run"))
-            acted = await act(step, node, step.scene(start))
+            acted = await act(step, node, step.context(start))
             if acted.finding.problem:
                 raise _Stopped("permission" if acted.forbidden else "visible", acted.finding, part.author)
             delta = acted.delta

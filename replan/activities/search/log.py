@@ -11,7 +11,7 @@ from replan.activities.step import Step
 from replan.models.candidate_requests import Shown
 from replan.plans.execution import searches
 from replan.plans.execution.searches import Stop
-from replan.plans.state.records import CandidateRecord, Search
+from replan.plans.state.records import CandidateRecord, SearchRecord
 from replan.plans.state.run import Run
 from replan.search.candidates import Ask, Candidate, started
 from replan.search.statistics import effective_candidates
@@ -33,7 +33,7 @@ def at_ceiling(option: str) -> Stop:
 
 
 class Log:
-    def __init__(self, step: Step, strategy: Strategy, search: Search, records: list[CandidateRecord]) -> None:
+    def __init__(self, step: Step, strategy: Strategy, search: SearchRecord, records: list[CandidateRecord]) -> None:
         self.step, self.strategy, self.search, self.records = step, strategy, search, records
         self.history = [msgspec.convert(record.entry, Candidate) for record in records]
 
@@ -54,7 +54,7 @@ class Log:
 
     async def text(self, number: int) -> str:
         blob = self.records[number].text
-        return (await self.step.bench.store.blobs.load(blob)).decode() if blob else ""
+        return (await self.step.resources.store.blobs.load(blob)).decode() if blob else ""
 
     async def parents(self, ask: Ask) -> list[Shown]:
         """What a prompt may say of them."""

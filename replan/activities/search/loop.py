@@ -9,7 +9,7 @@ from replan.activities.search import gates, rankers
 from replan.activities.search.call_client import PAUSED, Bought, buy
 from replan.activities.search.log import Halted, Log, at_ceiling
 from replan.activities.search.subjects import Subject
-from replan.activities.step import Outcome
+from replan.activities.step import EndingRule
 from replan.plans.core.model_calls import candidate_key
 from replan.plans.execution import searches
 from replan.plans.execution.searches import CERTIFIED, Stop
@@ -28,7 +28,7 @@ class Loop:
         self._calls: dict[int, asyncio.Task[Bought]] = {}
         self._held: Stop | None = None  # why nothing more can be bought; what is paid for is still checked
 
-    async def run(self) -> Outcome:
+    async def run(self) -> EndingRule:
         log, claim, most = self._log, self._step.work.claim, self._strategy.max_time
         try:
             async with asyncio.timeout(None if most is None else most - log.elapsed) as limit:

@@ -106,7 +106,7 @@ class _Verifier:
         step = self._log.step
         if not await call_client.has_verifiers(step):
             raise Refused("no worker serves their queue. `replan worker --verifiers` starts one.")
-        blob = await step.bench.store.blobs.store(canonical({"prompt": goal, "candidates": texts}))
+        blob = await step.resources.store.blobs.store(canonical({"prompt": goal, "candidates": texts}))
         given = await call_client.score(step, {"verifier": self._name, "blob": blob, "max_tokens": most})
         answer = msgspec.convert(given, _Scores)
         if {len(answer.scores), len(answer.steps or texts)} != {len(texts)} or answer.tokens < 0:
@@ -125,7 +125,7 @@ def _charge(log: Log, number: int, tokens: int, usd: float = 0) -> None:
 
 
 async def _unranked(log: Log, why: str) -> None:
-    await log.note(trim(storable(log.step.bench.store.mask.text(f"Candidates went unranked. {why}")), 600))
+    await log.note(trim(storable(log.step.resources.store.mask.text(f"Candidates went unranked. {why}")), 600))
 
 
 class Rankers:

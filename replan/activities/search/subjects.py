@@ -11,7 +11,7 @@ from replan.activities.credentials import masked, workspace_mask
 from replan.activities.model_steps import request_about
 from replan.activities.rewrites import check_writes, file_to_rewrite, refuse_masks, rewrite, shown_text
 from replan.activities.search.log import Want
-from replan.activities.step import Outcome, Step
+from replan.activities.step import EndingRule, Step
 from replan.checks import guards
 from replan.checks.duplicates import canonical_form
 from replan.common.files import WORKSPACE, Tree
@@ -21,12 +21,12 @@ from replan.models.file_text import FileText
 from replan.models.gateway import Reply, Request
 from replan.plans.errors import Refused
 from replan.plans.execution import rehearsals, searches
-from replan.plans.execution.rehearsals import Part, Rehearsal
+from replan.plans.execution.rehearsals import Rehearsal, RehearsedNode
 from replan.plans.recovery.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.spec.nodes import Node
 from replan.plans.state.records import Delta, Verdict
 from replan.runtime.masking import Mask
-from replan.search.candidates import Ask, Status
+from replan.search.candidates import Ask, CandidateStatus
 
 _CONTEXT_BYTES = 256_000
 """How much is read of a context file. A prompt shows less."""
@@ -35,7 +35,7 @@ _CONTEXT_BYTES = 256_000
 class Reading(Struct, frozen=True):
     """A reply, after the gates that need no sandbox."""
 
-    status: Status
+    status: CandidateStatus
     text: str
     why: str = ""
     form: str | None = None
@@ -52,7 +52,7 @@ class Subject(Protocol):
 
     async def rehearsal(self, text: str) -> Rehearsal: ...
 
-    async def won(self, text: str, delta: Delta) -> Outcome: ...
+    async def won(self, text: str, delta: Delta) -> EndingRule: ...
 
 
 class File:
@@ -70,7 +70,7 @@ class File:
 
     async def load(self) -> None:
         """Read what the model is shown, from a view that has no hidden file."""
-        step, store = self._step, self._step.bench.store
+        step, store = self._step, self._step.resources.store
         seen = await step.seen_by("model", self.view)
         target = f"{WORKSPACE}/{self.name}"
         if await store.trees.lookup(self.view, target) and not await store.trees.lookup(seen, target):
@@ -105,7 +105,7 @@ class File:
             ask=ask,
             parents=parents,
             hints=work.record.hints,
-            max_tokens=self._step.bench.store.settings.model_max_tokens,
+            max_tokens=self._step.resources.store.settings.model_max_tokens,
         )
         return masked(request, self._mask)
 
@@ -125,7 +125,7 @@ class File:
         reading = await asyncio.to_thread(self._guarded, text, new)
         if reading.status != "ready":
             return reading
-        acted = await act(self._step, self._writer(text), self._step.scene(self.view))
+        acted = await act(self._step, self._writer(text), self._step.context(self.view))
         return replace(reading, status="permission", why=acted.finding.problem) if acted.finding.problem else reading
 
     def _guarded(self, text: str, new: FileText) -> Reading:
@@ -142,9 +142,9 @@ class File:
     async def rehearsal(self, text: str) -> Rehearsal:
         work = self._step.work
         node = self._writer(text).model_copy(update={"needs": [], "requires": [], "inputs": {}})
-        return Rehearsal([Part(node, "model", work.checks_by)], {}, work.inputs)
+        return Rehearsal([RehearsedNode(node, "model", work.checks_by)], {}, work.inputs)
 
-    async def won(self, text: str, delta: Delta) -> Outcome:
+    async def won(self, text: str, delta: Delta) -> EndingRule:
         delta = replace(delta, written=delta.written or text, evidence=(*self._evidence, *delta.evidence))
         return lambda run: searches.wrote(run, self._step.work.claim, delta)
 
@@ -173,7 +173,7 @@ class Mend:
         return reply
 
     async def read(self, reply: Reply, ask: Ask, parents: list[Shown]) -> Reading:
-        gate: Status = "cut_off" if reply.cut_off else "syntax"
+        gate: CandidateStatus = "cut_off" if reply.cut_off else "syntax"
         try:
             proposal = self._proposal(reply.text, cut_off=reply.cut_off)
             gate = "guard"
@@ -184,9 +184,9 @@ class Mend:
 
     async def rehearsal(self, text: str) -> Rehearsal:
         work, reply = self._step.work, self._proposal(text)
-        journal = self._step.bench.store.journal
+        journal = self._step.resources.store.journal
         return await journal.read(work.run, lambda run: rehearsals.rehearsal(run, work.claim, reply))
 
-    async def won(self, text: str, delta: Delta) -> Outcome:
+    async def won(self, text: str, delta: Delta) -> EndingRule:
         reply, sealed = self._proposal(text), any(verdict.sealed for verdict in delta.evidence)
         return lambda run: searches.mended(run, self._step.work.claim, reply, sealed=sealed)

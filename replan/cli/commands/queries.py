@@ -9,13 +9,13 @@ from replan.cli.display import escalations, search_tree, summary, words
 from replan.cli.display.output import Line, report, say, write, write_bytes, write_json
 from replan.cli.options import AsJson, NodeId, RunId
 from replan.plans.errors import Refused
-from replan.plans.state.records import Status
+from replan.plans.state.records import RunStatus
 from replan.reports.mermaid import flowchart
 
 
 async def ls(
     *,
-    status: Annotated[Status | None, Parameter(help="Only the runs with this status.")] = None,
+    status: Annotated[RunStatus | None, Parameter(help="Only the runs with this status.")] = None,
     limit: Annotated[int, Parameter(help="The most to list (50).", validator=validators.Number(gt=0, lt=2**31))] = 50,
     json: AsJson = False,
 ) -> None:

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.text import Text
 
-Part = str | tuple[str, str]
+Span = str | tuple[str, str]
 """Some text, perhaps with its style."""
-Line = Sequence[Part]
+Line = Sequence[Span]
 
 
 @cache
@@ -29,7 +29,7 @@ def columns() -> int | None:
     return console().width if sys.stdout.isatty() else None
 
 
-def _text_of(part: Part) -> str:
+def _text_of(part: Span) -> str:
     return printable(part if isinstance(part, str) else part[0])
 
 

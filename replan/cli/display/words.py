@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from replan.cli.display.output import Line, Part, columns
+from replan.cli.display.output import Line, Span, columns
 from replan.common.text import count as count
 from replan.common.text import flat as flat
 from replan.common.text import some as some
@@ -23,7 +23,7 @@ _STYLES = {
 }
 
 
-def state(name: str, text: str | None = None) -> Part:
+def state(name: str, text: str | None = None) -> Span:
     """Colour only repeats what the word says."""
     return text or name, _STYLES.get(name, "")
 

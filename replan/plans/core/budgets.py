@@ -34,16 +34,16 @@ def plus(amounts: Amounts, more: Amounts) -> Amounts:
 
 def _payer(run: Run, id: str, name: str) -> str:
     """A bridge spends from the budget of the node that it leads to, or new nodes would mean new money."""
-    return id if name in _FOR_EACH_NODE else run.served(id) or _heir(run, id) or id
+    return id if name in _FOR_EACH_NODE else run.served(id) or _budget_holder(run, id) or id
 
 
-def _heir(run: Run, id: str) -> str | None:
+def _budget_holder(run: Run, id: str) -> str | None:
     """The node of a bridge that holds the budget of the author's node that it replaced."""
     bridge = run.bridges.get(run.definitions[id].serves or id, ())
     return next((node for node in bridge if "budget" in run.definitions[node].spec), None)
 
 
-class Estate(Struct, frozen=True):
+class RemovedBudget(Struct, frozen=True):
     """The budget of a node that is about to be removed, with what it has used of it."""
 
     serves: str
@@ -52,23 +52,25 @@ class Estate(Struct, frozen=True):
     granted: Amounts
 
 
-def estates(run: Run, ids: Iterable[str]) -> list[Estate]:
+def removed_budgets(run: Run, ids: Iterable[str]) -> list[RemovedBudget]:
     def shared(amounts: Amounts) -> Amounts:
         return {name: amount for name, amount in amounts.items() if name not in _FOR_EACH_NODE}
 
     return [
-        Estate(run.definitions[id].serves or id, budget, shared(run.nodes[id].spent), shared(run.nodes[id].granted))
+        RemovedBudget(
+            run.definitions[id].serves or id, budget, shared(run.nodes[id].spent), shared(run.nodes[id].granted)
+        )
         for id in ids
         if (budget := shared(run.definitions[id].spec.get("budget", {})))
     ]
 
 
-def bequeath(run: Run, estate: Estate) -> None:
+def hand_over(run: Run, removed: RemovedBudget) -> None:
     """A node of the bridge takes it over, so that to replace a node is no way round its ceilings."""
-    if heir := min(run.bridges.get(estate.serves, ()), default=None):
-        run.redefine(heir, spec=run.definitions[heir].spec | {"budget": estate.budget})
-        record = run.nodes[heir]
-        run.set(heir, spent=plus(record.spent, estate.spent), granted=plus(record.granted, estate.granted))
+    if holder := min(run.bridges.get(removed.serves, ()), default=None):
+        run.redefine(holder, spec=run.definitions[holder].spec | {"budget": removed.budget})
+        record = run.nodes[holder]
+        run.set(holder, spent=plus(record.spent, removed.spent), granted=plus(record.granted, removed.granted))
 
 
 def left(run: Run, id: str, name: str) -> float:

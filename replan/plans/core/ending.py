@@ -4,14 +4,14 @@ from typing import Any
 
 from replan.plans.core import cascade, effects, escalations
 from replan.plans.core.claims import assign, withdraw
-from replan.plans.state.records import Reason, Status
+from replan.plans.state.records import Reason, RunStatus
 from replan.plans.state.run import Run
 
 _NEVER_SKIPPED: tuple[Reason, ...] = ("invariant", "outcome_unknown", "fault")
 """These say nothing about whether an optional node can be done, and a person has to know of them."""
 
 
-def stop_work(run: Run, status: Status) -> None:
+def stop_work(run: Run, status: RunStatus) -> None:
     """Undos go on, and only a cancel stops an effect in flight."""
     for id, record in list(run.nodes.items()):
         undoing = id in run.to_undo and (record.step == "undo" or record.escalation in run.failed_undos)
@@ -21,7 +21,7 @@ def stop_work(run: Run, status: Status) -> None:
         escalations.close(run, name, status)
 
 
-def end(run: Run, status: Status, reason: str, *, undo: bool = False) -> None:
+def end(run: Run, status: RunStatus, reason: str, *, undo: bool = False) -> None:
     """Start the end. The status is final once effects are at rest."""
     first = run.header.ending is None
     run.update(ending=run.header.ending or status, reason=run.header.reason or reason)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from replan.common.text import digest
 from replan.plans.spec.task import ACCEPT, INVARIANTS
-from replan.plans.state.records import Escalation, Json, Reason, Step
+from replan.plans.state.records import Escalation, Json, Reason, StepKind
 from replan.plans.state.run import Run
 
 _PROOF_CHAIN = 50
@@ -63,7 +63,7 @@ def ask(
     message: str,
     *,
     proposal: Json | None = None,
-    resume: Step | None = None,
+    resume: StepKind | None = None,
     without: tuple[str, ...] = (),
     **facts: Any,
 ) -> str:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from replan.common.text import digest
 from replan.plans.core import budgets
 from replan.plans.errors import Fault
-from replan.plans.state.records import Amounts, Call, Search
+from replan.plans.state.records import Amounts, ModelCall, SearchRecord
 from replan.plans.state.run import Run
 
 OPEN = ("due", "sent")
@@ -47,7 +47,7 @@ def idempotency_key(run: Run, order: Order) -> str:
     return digest([run.id, run.header.created_at, order.key, order.tries])[:32]
 
 
-def _calls(run: Run, search: Search) -> Iterator[tuple[str, Call]]:
+def _calls(run: Run, search: SearchRecord) -> Iterator[tuple[str, ModelCall]]:
     keys = (key(search.id, number) for number in range(search.size) for key in (candidate_key, judging_key))
     return ((key, run.calls[key]) for key in keys if key in run.calls)
 
@@ -56,7 +56,7 @@ def _set(run: Run, key: str, **fields: Any) -> None:
     run.calls.put(key, replace(run.calls[key], **fields))
 
 
-def place(run: Run, key: str, call: Call) -> Order:
+def place(run: Run, key: str, call: ModelCall) -> Order:
     """Order a call, unless it is under way or has been answered."""
     if (earlier := run.calls.get(key)) is None:
         run.calls.put(key, call)
@@ -65,7 +65,7 @@ def place(run: Run, key: str, call: Call) -> Order:
     return Order(run.id, key, run.calls[key].tries)
 
 
-def pending(run: Run, order: Order) -> Call | None:
+def pending(run: Run, order: Order) -> ModelCall | None:
     """The call, while this try of it is still wanted."""
     call = run.calls.get(order.key)
     return call if call and call.tries == order.tries and call.status in OPEN else None
@@ -82,7 +82,7 @@ def _own_room(run: Run, id: str, *, in_flight: bool) -> Amounts:
     return room
 
 
-def within_reach(run: Run, call: Call) -> Amounts:
+def within_reach(run: Run, call: ModelCall) -> Amounts:
     """The most that a call could ever be allowed, which its reply's length is fitted to."""
     own = _own_room(run, call.node, in_flight=False)
     room = {name: budgets.within_reach(run, call.node, name) for name in (call.meter, "usd")}

@@ -8,14 +8,14 @@ from replan.plans.core.ending import escalate, undo_failed
 from replan.plans.errors import Fault
 from replan.plans.execution import attempts
 from replan.plans.recovery import tiers
-from replan.plans.state.records import Delta, EffectRecord, Failure, Step
+from replan.plans.state.records import Delta, EffectRecord, Failure, StepKind
 from replan.plans.state.run import Run
 
 MAX_DEATHS = 5
 MAX_FAULTS = 20
 
 
-def interrupt(run: Run, id: str, *, over: bool) -> Step | None:
+def interrupt(run: Run, id: str, *, over: bool) -> StepKind | None:
     """Bring a node to rest, and return the step that has to follow. `over`: nothing of that work can still run."""
     record, node = run.nodes[id], run.node(id)
     budgets.settle(run, id, None)
@@ -37,7 +37,7 @@ def interrupt(run: Run, id: str, *, over: bool) -> Step | None:
     return "reconcile"
 
 
-def _escalate_fault(run: Run, id: str, step: Step, message: str) -> None:
+def _escalate_fault(run: Run, id: str, step: StepKind, message: str) -> None:
     run.set(id, faults=0, deaths=0)
     model_calls.void(run, id)
     if step == "undo":
@@ -49,7 +49,7 @@ def _escalate_fault(run: Run, id: str, step: Step, message: str) -> None:
     return escalate(run, id, "fault", f'"{id}" cannot go on: {message}', resume=None if step == "run" else step)
 
 
-def worker_died(run: Run, id: str, *, over: bool) -> Step | None:
+def worker_died(run: Run, id: str, *, over: bool) -> StepKind | None:
     run.emit("worker.lost", id, worker=run.nodes[id].worker)
     deaths = run.nodes[id].deaths + 1
     run.set(id, deaths=deaths)

@@ -14,7 +14,7 @@ from replan.plans.execution.attempts import may_start
 from replan.plans.recovery import eligibility
 from replan.plans.spec.task import ACCEPT
 from replan.plans.state import attestation
-from replan.plans.state.records import ENDED, Status
+from replan.plans.state.records import ENDED, RunStatus
 from replan.plans.state.run import Run
 
 MAX_LANES = 500
@@ -88,7 +88,7 @@ def _can_move(run: Run) -> bool:
     )
 
 
-def _status(run: Run) -> Status:
+def _status(run: Run) -> RunStatus:
     header = run.header
     if header.ending:
         if run.in_flight or run.to_undo:

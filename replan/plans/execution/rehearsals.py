@@ -17,7 +17,7 @@ from replan.plans.state.records import Author, Json
 from replan.plans.state.run import Run
 
 
-class Part(Struct, frozen=True):
+class RehearsedNode(Struct, frozen=True):
     """One node of a rehearsal. Its `needs` name only other parts; with none, it starts from the failed node's view."""
 
     node: Node
@@ -27,14 +27,14 @@ class Part(Struct, frozen=True):
 
 
 class Rehearsal(Struct, frozen=True):
-    parts: list[Part]  # parents first
+    parts: list[RehearsedNode]  # parents first
     values: Json  # of the `node.output` that they take from verified nodes
     given: Json
     form: str | None = None  # the same for proposals that differ only in ids, prose and idle white space
     hidden: frozenset[str] = frozenset()  # those of `values` that a model's commands do not get
 
 
-def _failed_part(run: Run, prepared: splice.Splice) -> Part:
+def _failed_part(run: Run, prepared: splice.Splice) -> RehearsedNode:
     """Of a node whose action must not be tried, only the preconditions are. Nothing that is exposed is tried."""
     id = prepared.failed
     node = exposure.without_exposed_checks(run, id, attempts.subject(run, id))
@@ -45,22 +45,24 @@ def _failed_part(run: Run, prepared: splice.Splice) -> Part:
     elif node.outside or node.kind in ("approve", "wait", "generate") or exposure.of_action(run, id, node):
         node, supplied = Node(id=id, requires=node.requires, inputs=node.inputs, env=node.env, timeout=node.timeout), {}
     node = node.model_copy(update={"needs": list(prepared.needs[id])})
-    return Part(node, run.author(id), run.definitions[id].author, supplied if node.kind is None else {})
+    return RehearsedNode(node, run.author(id), run.definitions[id].author, supplied if node.kind is None else {})
 
 
-def _parts(run: Run, id: str, reply: Repair | Bridge) -> list[Part]:
+def _parts(run: Run, id: str, reply: Repair | Bridge) -> list[RehearsedNode]:
     if isinstance(reply, Repair):
         node = run.node(id).with_action(reply.action)
         dialogue.check_repair(run, id, node)
         node = exposure.without_exposed_checks(run, id, node)
-        return [Part(node.model_copy(update={"needs": [], "requires": []}), "model", run.definitions[id].author)]
+        return [
+            RehearsedNode(node.model_copy(update={"needs": [], "requires": []}), "model", run.definitions[id].author)
+        ]
     prepared = splice.prepare(run, id, reply)
-    parts: dict[str, Part] = {}
+    parts: dict[str, RehearsedNode] = {}
     for node in prepared.nodes:
         if node.outside:
             raise Refused(f'"{node.id}" has an outside effect, which a search cannot try. Do without it.')
         needs = [need for need in node.needs if need in parts]
-        parts[node.id] = Part(node.model_copy(update={"needs": needs}), "model", "model")
+        parts[node.id] = RehearsedNode(node.model_copy(update={"needs": needs}), "model", "model")
     return [*parts.values(), *([] if id in prepared.removed else [_failed_part(run, prepared)])]
 
 
@@ -68,7 +70,7 @@ def rehearsal(run: Run, claim: Claim, reply: Repair | Bridge) -> Rehearsal:
     """It changes nothing, and refuses whatever would be refused of a single reply."""
     id = check(run, claim)
     parts = [
-        Part(confined(part.node, run.task.allow), "model", part.checks_by, part.supplied)
+        RehearsedNode(confined(part.node, run.task.allow), "model", part.checks_by, part.supplied)
         if part.author == "model"
         else part
         for part in _parts(run, id, reply)

@@ -17,7 +17,7 @@ from replan.plans.errors import Refused
 from replan.plans.execution import attempts, waits
 from replan.plans.recovery import dialogue, eligibility, tiers
 from replan.plans.recovery.replies import Bridge, Repair
-from replan.plans.state.records import Amounts, Call, CandidateRecord, Delta, Failure, Reason, Search
+from replan.plans.state.records import Amounts, CandidateRecord, Delta, Failure, ModelCall, Reason, SearchRecord
 from replan.plans.state.run import Run
 
 CERTIFIED = "certified"
@@ -31,7 +31,7 @@ class Stop(Struct, frozen=True):
     why: str
 
 
-def _search(run: Run, id: str) -> Search:
+def _search(run: Run, id: str) -> SearchRecord:
     search = run.nodes[id].search
     assert search, f"{id} has no search"
     return search
@@ -41,13 +41,13 @@ def _change(run: Run, id: str, **fields: Any) -> None:
     run.set(id, search=replace(_search(run, id), **fields))
 
 
-def candidates(run: Run, search: Search) -> list[CandidateRecord]:
+def candidates(run: Run, search: SearchRecord) -> list[CandidateRecord]:
     return [run.candidates[candidate_key(search.id, number)] for number in range(search.size)]
 
 
 def begin(
     run: Run, claim: Claim, want: Literal["file", "repair", "bridge"], strategy: str, ceilings: Amounts
-) -> tuple[Search, list[CandidateRecord]]:
+) -> tuple[SearchRecord, list[CandidateRecord]]:
     """Take up the node's search where it was left, or start one."""
     id = check(run, claim)
     record, last = run.nodes[id], run.nodes[id].search
@@ -61,7 +61,7 @@ def begin(
         if last and last.resumable:
             _close(run, id, "superseded")
         run.emit("search.started", id, search=run.seq + 1, want=want, strategy=strategy)
-        run.set(id, search=Search(run.seq, want, strategy, circumstances, run.now, ceilings))
+        run.set(id, search=SearchRecord(run.seq, want, strategy, circumstances, run.now, ceilings))
     return _search(run, id), candidates(run, _search(run, id))
 
 
@@ -97,7 +97,7 @@ def _put(run: Run, candidate: CandidateRecord) -> None:
     )
 
 
-def order(run: Run, claim: Claim, key: str, call: Call) -> Order | None:
+def order(run: Run, claim: Claim, key: str, call: ModelCall) -> Order | None:
     """None while the run is paused or halted, unless the call is already out."""
     check(run, claim)
     is_out = key in run.calls and run.calls[key].status in ("sent", "answered")

@@ -9,9 +9,9 @@ from replan.plans.core.claims import assign, withdraw
 from replan.plans.core.ending import end, escalate, optional_target
 from replan.plans.errors import Refused
 from replan.plans.recovery.tiers import remember
-from replan.plans.spec.nodes import Event, Node
+from replan.plans.spec.nodes import Node, OutsideEvent
 from replan.plans.spec.values import check_outputs
-from replan.plans.state.records import Failure, Json, Message, Step, Verdict
+from replan.plans.state.records import Failure, Json, Message, StepKind, Verdict
 from replan.plans.state.run import Run
 
 _SHOWN_NODES = 50
@@ -47,7 +47,7 @@ def _model_written(run: Run, ids: Iterable[str]) -> Json:
     return shown
 
 
-def ask_approval(run: Run, id: str, question: str, resume: Step | None = None) -> None:
+def ask_approval(run: Run, id: str, question: str, resume: StepKind | None = None) -> None:
     """Ask before a node starts, or with `resume` before it goes on."""
     node, record = run.node(id), run.nodes[id]
     assign(run, id, until=expiry(run, node))
@@ -79,7 +79,7 @@ def ask_sign_off(run: Run, id: str, question: str, model_written: list[str]) -> 
 def begin(run: Run, id: str, node: Node) -> None:
     if node.approve is not None:
         ask_approval(run, id, node.approve)
-    elif isinstance(node.wait, Event):
+    elif isinstance(node.wait, OutsideEvent):
         name = node.wait.event
         assign(run, id, event=name, until=expiry(run, node), note=f'Waiting for the event "{name}".')
         run.emit("node.waiting", id, event=name)

@@ -11,7 +11,7 @@ from replan.plans.spec.nodes import Action
 from replan.plans.spec.problems import explain
 from replan.plans.spec.task import INVARIANTS
 from replan.plans.spec.validation import check_node
-from replan.plans.state.records import ENDED, Json, Kept
+from replan.plans.state.records import ENDED, Json, ReusableResult
 from replan.plans.state.run import Run
 
 
@@ -56,7 +56,7 @@ def check_action(run: Run, id: str, action: Json) -> None:
         raise Refused(f'That tool has an outside effect, and "{id}" has none.')
 
 
-def reusable(run: Run, id: str) -> Kept | None:
+def reusable(run: Run, id: str) -> ReusableResult | None:
     """Effects, approvals and waits are never reused."""
     record = run.nodes[id]
     if record.state != "verified":
@@ -66,7 +66,7 @@ def reusable(run: Run, id: str) -> Kept | None:
     if node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
         return record.kept
     assert record.view and record.delta
-    return Kept(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)
+    return ReusableResult(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)
 
 
 def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None:

@@ -9,7 +9,7 @@ from replan.plans.operator import controls
 from replan.plans.recovery.tiers import unrepaired
 from replan.plans.spec.fields import quoted, suggestion
 from replan.plans.spec.task import Task
-from replan.plans.state.records import ENDED, Definition, Header, Json, Kept, NodeRecord, Revision, Setup
+from replan.plans.state.records import ENDED, Definition, Header, Json, NodeRecord, ReusableResult, Revision, Setup
 from replan.plans.state.run import Run, author_of
 
 
@@ -22,7 +22,7 @@ class Source(Struct, frozen=True):
     definitions: dict[str, Definition]
     records: dict[str, NodeRecord]  # as they start in the fork
     revisions: list[Revision]
-    kept: dict[str, Kept]
+    kept: dict[str, ReusableResult]
     standing: tuple[str, ...]
 
 

@@ -240,14 +240,14 @@ def commit(run: Run, splice: Splice, *, approved: bool = False) -> None:
         if id not in splice.removed and any(name in moved for name in cascade.references(run, id)):
             _rewire(run, id, moved)
             changed.setdefault(id, "takes its inputs from the bridge")
-    hints, estates = run.nodes[failed].hints, budgets.estates(run, splice.removed)
+    hints, removed_budgets = run.nodes[failed].hints, budgets.removed_budgets(run, splice.removed)
     for id in splice.removed:
         run.remove(id)
     for node in splice.nodes:
         run.add(node, author="model", serves=definition.serves or failed, given=definition.given)
         run.set(node.id, hints=hints)
-    for estate in estates:
-        budgets.bequeath(run, estate)
+    for removed in removed_budgets:
+        budgets.hand_over(run, removed)
     for id, needs in splice.needs.items():
         run.redefine(id, needs=needs)
     if stays:

@@ -31,7 +31,7 @@ _ACTIONS = ("run", "write", "generate", "tool", "approve", "wait")
 _ACTION_FIELDS = {*_ACTIONS, "text", "with_"}
 
 
-class Event(Model):
+class OutsideEvent(Model):
     """An outside event, whose payload becomes the node's outputs."""
 
     event: Filled = Field(description="Its name, as given to `replan send`.")
@@ -72,7 +72,7 @@ class Action(Model):
         kind, values = self.kind, self.__dict__
         if kind is None:
             return None
-        action = {kind: values[kind].plain() if isinstance(values[kind], Event) else values[kind]}
+        action = {kind: values[kind].plain() if isinstance(values[kind], OutsideEvent) else values[kind]}
         if kind == "write":
             action["text"] = self.text
         if self.with_:
@@ -127,7 +127,7 @@ class Node(Action):
     context: Paths = key("Files that the model is shown when it generates.", list)
     search: _Search | None = key("A strategy's name, or {strategy: NAME, ...} with its options.")
     approve: Filled | None = key("Wait for an operator to answer this question.")
-    wait: Annotated[Annotated[Duration, SCALAR] | Annotated[Event, COLLECTION], EITHER] | None = key(
+    wait: Annotated[Annotated[Duration, SCALAR] | Annotated[OutsideEvent, COLLECTION], EITHER] | None = key(
         "Wait for a duration, or for {event: NAME}."
     )
     requires: Checks = key("Checks before the action.", list)

@@ -10,7 +10,7 @@ from typing import Any
 from replan.plans.errors import Refused
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import matcher, quoted, source, suggestion, workspace_path
-from replan.plans.spec.nodes import Event, Node
+from replan.plans.spec.nodes import Node, OutsideEvent
 from replan.plans.spec.problems import Location, Problem
 from replan.plans.spec.schemas import mismatch
 from replan.plans.spec.task import ACCEPT, INVARIANTS, MAX_NODES, MAX_TASK_BYTES, Task
@@ -108,7 +108,7 @@ def _of_node(node: Node) -> Iterator[Problem]:
         yield Problem(("effect",), "has an outside effect, which only a run or tool action can have. Give it one.")
     if kind in ("approve", "wait") and node.timeout != Node.model_fields["timeout"].default:
         yield Problem(("timeout",), "waits, so timeout does not apply. Use expires.")
-    if node.outputs and kind in ("write", "generate", "approve", "wait") and not isinstance(node.wait, Event):
+    if node.outputs and kind in ("write", "generate", "approve", "wait") and not isinstance(node.wait, OutsideEvent):
         yield Problem(("outputs",), f"declares outputs, which {kind} does not give. Remove them, or use run.")
     if node.context and kind != "generate":
         yield Problem(("context",), "has context, which only generate takes. Remove it, or add generate.")

@@ -11,10 +11,10 @@ from replan.plans.state.lifecycle import State
 Json = dict[str, Any]
 Amounts = dict[str, float]
 Author = Literal["user", "model", "operator"]
-Status = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
-ENDED: tuple[Status, ...] = ("accepted", "failed", "cancelled")
-AT_REST: tuple[Status, ...] = (*ENDED, "waiting")
-Step = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
+RunStatus = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
+ENDED: tuple[RunStatus, ...] = ("accepted", "failed", "cancelled")
+AT_REST: tuple[RunStatus, ...] = (*ENDED, "waiting")
+StepKind = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
 Level = Literal["static", "visible", "sealed", "judged", "operator"]
 Reason = Literal[
     "budget",
@@ -73,7 +73,7 @@ class Header(Record, frozen=True):
 
     created_at: float
     size: int  # the plan's initial nodes, for churn
-    status: Status = "running"
+    status: RunStatus = "running"
     revision: int = 1
     churned: int = 0
     issued: int = 0  # the highest ticket
@@ -86,7 +86,7 @@ class Header(Record, frozen=True):
     base: int = 0  # where its tickets and reported positions count from since it was last doubted
     in_flight_at_restore: tuple[str, ...] = ()  # effects and undos that have been in flight since then
     id_reused: bool = False  # a run that the database no longer has may have had its id
-    ending: Status | None = None  # how it ends, once its effects have stopped and been undone
+    ending: RunStatus | None = None  # how it ends, once its effects have stopped and been undone
     reason: str | None = None
 
 
@@ -140,7 +140,7 @@ class Delta(Record, frozen=True):
     encoding: str = "utf-8"  # of that file
 
 
-class Kept(Record, frozen=True):
+class ReusableResult(Record, frozen=True):
     """A revoked result, which stands again if its circumstances come out the same."""
 
     signature: str
@@ -165,7 +165,7 @@ class Mending(Record, frozen=True):
     revision: int = 0  # that the call was made against
 
 
-class Search(Record, frozen=True):
+class SearchRecord(Record, frozen=True):
     """A node's latest search. Its candidates and calls are rows of their own."""
 
     id: int  # the trail position at which it began
@@ -202,7 +202,7 @@ class CandidateRecord(Record, frozen=True):
         return str(self.entry.get("status", "pending"))
 
 
-class Call(Record, frozen=True):
+class ModelCall(Record, frozen=True):
     """One reply that a search buys. A call that brought none may be tried again."""
 
     node: str
@@ -227,7 +227,7 @@ class NodeRecord(Record, frozen=True):
     state: State = "pending"
     attempts: int = 0
     # The work that a worker is to do next, and the claim on it.
-    step: Step | None = None
+    step: StepKind | None = None
     quick: bool = False
     ticket: int = 0
     take: int = 0  # how many workers have taken the ticket
@@ -253,7 +253,7 @@ class NodeRecord(Record, frozen=True):
     unapproved: bool = False  # an approval that it asked for was rejected, or expired
     answer: Json | None = None  # what ended its wait
     forced: bool = False  # may run although quarantined
-    kept: Kept | None = None
+    kept: ReusableResult | None = None
     # Recovery.
     action: Json | None = None  # in place of the plan's
     author: Author | None = None  # of that action
@@ -265,7 +265,7 @@ class NodeRecord(Record, frozen=True):
     pinned: bool | None = None  # None until it has been looked into
     planned: bool = False
     mending: Mending | None = None
-    search: Search | None = None
+    search: SearchRecord | None = None
     reserved: dict[str, Amounts] = {}  # for each call in flight
     hints: tuple[str, ...] = ()
     spent: Amounts = {}
@@ -304,7 +304,7 @@ class Escalation(Record, frozen=True):
     decisions: tuple[str, ...]
     open: bool = True
     halts: bool = False
-    resume: Step | None = None  # what `retry` does, if not to run the action
+    resume: StepKind | None = None  # what `retry` does, if not to run the action
     proposal: Json | None = None
     proof: Json = {}
     outcome: str | None = None
@@ -333,7 +333,7 @@ class Message(Record, frozen=True):
     payloads: tuple[Json, ...]
 
 
-class Signed(Record, frozen=True):
+class SignedHead(Record, frozen=True):
     """A worker's word on the head of a trail."""
 
     head: Json  # what was signed, in the form of RFC 8785
@@ -342,7 +342,7 @@ class Signed(Record, frozen=True):
     envelope: Json | None = None  # of an accepted run: an in-toto statement of its result, in DSSE
 
 
-class Event(Record, frozen=True):
+class StoredEvent(Record, frozen=True):
     seq: int
     kind: str
     node: str | None

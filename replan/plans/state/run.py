@@ -24,19 +24,19 @@ from replan.plans.state import lifecycle
 from replan.plans.state.lifecycle import BLOCKING, SETTLED, Move
 from replan.plans.state.records import (
     Author,
-    Call,
     CandidateRecord,
     Definition,
     EffectRecord,
     Escalation,
-    Event,
     Header,
     Json,
     Message,
+    ModelCall,
     NodeRecord,
     Quarantined,
     Revision,
     Setup,
+    StoredEvent,
 )
 from replan.plans.state.tables import Agenda, Table
 
@@ -92,7 +92,7 @@ class Run:
     def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
         self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
         self.now = header.created_at
-        self.events: list[Event] = []
+        self.events: list[StoredEvent] = []
         self.committed = (header, self.seq, self.head)
         self.lineage = object()  # replaced whenever this copy takes in commits that were made elsewhere
 
@@ -104,7 +104,7 @@ class Run:
         self.revisions = Table(Revision)
         self.messages = Table(Message)
         self.candidates = Table(CandidateRecord)
-        self.calls = Table(Call)
+        self.calls = Table(ModelCall)
         self.tables: dict[str, Table[Any]] = {
             name: table for name, table in vars(self).items() if isinstance(table, Table)
         }
@@ -235,7 +235,7 @@ class Run:
         facts.update(seq=self.seq, at=self.now, kind=kind, node=node)
         body = canonical(facts).decode()
         self.head = link(self.head, body)
-        self.events.append(Event(self.seq, kind, node, body, self.head))
+        self.events.append(StoredEvent(self.seq, kind, node, body, self.head))
 
     def amend(self, **data: Any) -> None:
         """Add to the last event, which is not committed yet."""

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from replan.common.text import storable
 from replan.plans.errors import Refused
-from replan.plans.state.records import ENDED, Definition, Escalation, Event, Json, Status
+from replan.plans.state.records import ENDED, Definition, Escalation, Json, RunStatus, StoredEvent
 from replan.reports.details import Version
 from replan.storage.database import Database, Direct
 from replan.storage.runs.loader import NoSuchRun, decode_records
@@ -19,7 +19,7 @@ _PAGE = 2000
 _definition = msgspec.json.Decoder(Definition | None).decode
 _asked = runs.c.id == sa.any_(sa.bindparam("ids", type_=sa.ARRAY(sa.Text)))
 _POSITIONS = Direct(sa.select(runs.c.id, runs.c.seq, runs.c.status).where(_asked))
-LIVE = [status for status in get_args(Status) if status not in ENDED]  # an index can serve IN, but not NOT IN
+LIVE = [status for status in get_args(RunStatus) if status not in ENDED]  # an index can serve IN, but not NOT IN
 
 
 async def _by_prefix(database: Database, column: sa.Column[Any], prefix: str, *more: sa.Column[Any]) -> Any:
@@ -49,7 +49,7 @@ async def find_escalation(database: Database, prefix: str) -> tuple[str, str]:
 
 
 async def list_runs(
-    database: Database, *, status: Status | None, limit: int, search: str = "", offset: int = 0
+    database: Database, *, status: RunStatus | None, limit: int, search: str = "", offset: int = 0
 ) -> list[Json]:
     query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.updated_at)
     query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc(), runs.c.id)
@@ -66,7 +66,7 @@ async def live_runs(database: Database) -> list[str]:
     return [id for (id,) in await database.rows(sa.select(runs.c.id).where(runs.c.status.in_(LIVE)))]
 
 
-async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple[int, Status]]:
+async def positions(database: Database, ids: Collection[str]) -> dict[str, tuple[int, RunStatus]]:
     """How far each run's trail has come, and its status."""
     rows = await database.rows(_POSITIONS, ids=list(ids))
     return {id: (seq, status) for id, seq, status in rows}
@@ -105,15 +105,15 @@ async def submitted_task(database: Database, id: str) -> Json:
 
 async def trail(
     database: Database, id: str, *, after: int = 0, until: int | None = None, node: str | None = None
-) -> AsyncIterator[Event]:
+) -> AsyncIterator[StoredEvent]:
     """A run's events in order, a page at a time."""
-    query = sa.select(*(events.c[name] for name in Event.__struct_fields__)).where(events.c.run_id == id)
+    query = sa.select(*(events.c[name] for name in StoredEvent.__struct_fields__)).where(events.c.run_id == id)
     query = query if until is None else query.where(events.c.seq <= until)
     query = (query if node is None else query.where(events.c.node == node)).order_by(events.c.seq).limit(_PAGE)
     while True:
         rows = await database.rows(query.where(events.c.seq > after))
         for row in rows:
-            yield Event(*row)
+            yield StoredEvent(*row)
         if len(rows) < _PAGE:
             return
         after = rows[-1].seq

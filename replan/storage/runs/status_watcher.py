@@ -15,7 +15,7 @@ CHANNEL = "replan_status"
 _ALL_SECONDS = 0.5  # a notice is lost with its connection, and a pooler may carry none, so every run is looked at too
 
 
-class Resting:
+class StatusWatcher:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: dict[str, set[asyncio.Future[Run | None]]] = {}

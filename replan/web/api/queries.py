@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from replan.plans.state.records import Status
+from replan.plans.state.records import RunStatus
 from replan.web.access import Engine, Viewer
 from replan.web.api.answers import answer
 
@@ -18,7 +18,7 @@ Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to pass over
 async def list_runs(
     user: Viewer,
     client: Engine,
-    status: Annotated[Status | None, Query(description="Only runs with this status.")] = None,
+    status: Annotated[RunStatus | None, Query(description="Only runs with this status.")] = None,
     search: Annotated[str, Query(max_length=200, description="Words that are in the goal, or start the id.")] = "",
     limit: Limit = 50,
     offset: Offset = 0,

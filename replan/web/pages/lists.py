@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
-from replan.plans.state.records import Status
+from replan.plans.state.records import RunStatus
 from replan.web.access import Engine, Viewer
 from replan.web.pages.rendering import frame, render, unchanged
 
@@ -30,11 +30,11 @@ async def runs(
     user: Viewer,
     client: Engine,
     q: Annotated[str, Query(max_length=200)] = "",
-    status: Status | Literal[""] = "",
+    status: RunStatus | Literal[""] = "",
     page: PageNumber = 1,
 ) -> Response:
     found = await client.runs(status=status or None, search=q, limit=_RUNS + 1, offset=(page - 1) * _RUNS)
     if not (live := await frame(request, client, found)):
         return unchanged()
-    asked = {"q": q, "status": status, "page": page, "statuses": get_args(Status)}
+    asked = {"q": q, "status": status, "page": page, "statuses": get_args(RunStatus)}
     return render(request, "runs.html", **live, **asked, runs=found[:_RUNS], more=len(found) > _RUNS)

@@ -251,5 +251,5 @@ def test_no_value_under_any_key_does_worse_than_be_refused():
 
 @pytest.mark.parametrize("page", ["task-file.md", "permissions.md"])
 def test_the_example_in_the_docs_loads(page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[3] / "docs" / page).read_text()
     assert loaded(text.split("```yaml")[1].split("```")[0]).nodes

@@ -179,7 +179,7 @@ def test_no_text_before_it_hides_a_script_or_breaks_the_reader():
 
 
 def test_every_pattern_is_published():
-    page = (Path(__file__).parents[2] / "docs/permissions.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/permissions.md").read_text()
     lists = [value for name, value in vars(protected).items() if name.isupper() and isinstance(value, tuple)]
     patterns = {
         *protected.BUILD_FILES,
