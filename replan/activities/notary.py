@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import structlog
+from cachetools import LRUCache
 
 from replan.plans.spec.task import ACCEPT
 from replan.plans.state.records import RunStatus, Setup
@@ -63,14 +64,11 @@ class Notary:
     def __init__(self, store: Store) -> None:
         self._database, self._key = store.database, signing.signing_key(store.settings)
         self._trusted = signing.trusted_keys(store.settings)
-        self._known: dict[tuple[str, float], _Known] = {}  # least recently used first; a pruned id may be used again
+        self._known: LRUCache[tuple[str, float], _Known] = LRUCache(_RUNS)  # a pruned id may be used again
 
     async def vouch(self, seen: RunSnapshot, held: Head | None) -> Head | None:
         """`held` is Temporal's head. None means that the trail was rewritten."""
-        key = seen.id, seen.created_at
-        known = self._known[key] = self._known.pop(key) if key in self._known else _Known()
-        if len(self._known) > _RUNS:
-            del self._known[next(iter(self._known))]
+        known = self._known.setdefault((seen.id, seen.created_at), _Known())
         async with known.lock:
             if not await self._continues(known, seen, held):
                 log.error("the trail was rewritten or restored, so its effects are held", run=seen.id, seq=seen.seq)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from cachetools import LRUCache
 from temporalio import activity
 
 from replan.activities.notary import Notary, RunSnapshot, snapshot_of
@@ -33,7 +34,8 @@ def _result(run: Run) -> Json:
 class Reporter:
     def __init__(self, store: Store) -> None:
         self._journal, self._notary = store.journal, Notary(store)
-        self._reported: dict[str, int] = {}  # run to the highest ticket that a reply of this worker has covered
+        # For each run, the highest ticket that a reply of this worker has covered.
+        self._reported: LRUCache[str, int] = LRUCache(_REMEMBERED_RUNS)
 
     async def progress(self, id: str, rule: Callable[[Run], object], after: int | None, head: Head | None) -> Progress:
         """Commit a rule, and give the tickets above `after`, or with None those that this worker has not yet given."""
@@ -61,7 +63,5 @@ class Reporter:
         if run.header.status in ENDED:
             return Progress(position, run.head, since, issued, [], summary=_result(run))
         self._reported[run.id] = issued
-        if len(self._reported) > _REMEMBERED_RUNS:
-            del self._reported[next(iter(self._reported))]
         new = [(t, lanes.queue_of(run, t) or NODES, lanes.label(run, t)) for t in sorted(run.tickets) if t > since]
         return Progress(position, run.head, since, issued, new, lanes.wake_at(run), quick=lanes.is_all_quick(run))

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Sequence, Set
-from typing import TypeVar
 
+from cachetools import LRUCache
 from msgspec import Struct
 
 from replan.common.files import WORKSPACE, Tree
@@ -15,7 +15,6 @@ from replan.plans.spec.task import Task
 from replan.workspace.entries import Entry, is_folder
 from replan.workspace.trees import Trees
 
-T = TypeVar("T")
 _Key = tuple[str, ...]
 _REMEMBERED = 256
 _TRUSTED_SECONDS = 600  # no row refers to a tree without its hidden files, so pruning spares it only while it is new
@@ -42,20 +41,13 @@ def _is_beneath(path: str, hidden: Set[str]) -> bool:
     return bool(path)
 
 
-def _remember(memory: dict[_Key, T], key: _Key, value: T) -> None:
-    memory.pop(key, None)
-    memory[key] = value
-    if len(memory) > _REMEMBERED:
-        del memory[next(iter(memory))]
-
-
 class Hider:
     """Remembers what it found in a run's latest tree, and made of it, so that the next costs only their difference."""
 
     def __init__(self, trees: Trees) -> None:
         self._trees = trees
-        self._latest: dict[_Key, tuple[Tree, dict[str, Entry]]] = {}
-        self._bare: dict[_Key, _Bare] = {}
+        self._latest: LRUCache[_Key, tuple[Tree, dict[str, Entry]]] = LRUCache(_REMEMBERED)
+        self._bare: LRUCache[_Key, _Bare] = LRUCache(_REMEMBERED)
 
     async def without(self, run: str, tree: Tree, patterns: Sequence[str]) -> Tree:
         if not patterns:
@@ -71,7 +63,7 @@ class Hider:
             bare = _Bare(tree, hidden, await self._trees.edit(last.tree, edits), last.since)
         else:
             bare = _Bare(tree, hidden, await self._trees.edit(tree, dict.fromkeys(hidden)), now)
-        _remember(self._bare, key, bare)
+        self._bare[key] = bare
         return bare.tree
 
     async def for_model(self, run: str, tree: Tree, task: Task, derived: HiddenFiles, submitted: Tree) -> Tree:
@@ -133,5 +125,5 @@ class Hider:
             if self._latest.pop(key, None) is None:
                 raise
             return await self._find(purpose, tree, patterns)  # the remembered tree may have been pruned
-        _remember(self._latest, key, (tree, found))
+        self._latest[key] = tree, found
         return found

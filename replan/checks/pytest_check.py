@@ -13,6 +13,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import msgspec
+from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -75,7 +76,7 @@ def _test_functions(body: list[ast.stmt]) -> Iterator[str]:
 class Pytest:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
-        self._baselines: dict[str, Report] = {}
+        self._baselines: LRUCache[str, Report] = LRUCache(_REMEMBERED)
 
     async def evaluate(self, target: str, context: CheckContext, submitted: Tree, patience: float | None) -> Finding:
         report, result = await self._run(target, context, None, patience)
@@ -146,8 +147,6 @@ class Pytest:
         report, result = await self._run(target, context, skipped, patience)
         if not result.stopped:
             self._baselines[key] = report
-            if len(self._baselines) > _REMEMBERED:
-                del self._baselines[next(iter(self._baselines))]
         return report
 
     async def _gone(self, target: str, submitted: Tree, before: Report, now: Report) -> list[str]:

@@ -8,10 +8,11 @@ import asyncio
 import hashlib
 import os
 import time
-from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 
 import msgspec
+from cachetools import LRUCache
 from msgspec import Struct
 
 from replan.storage.blobs import Blobs
@@ -112,8 +113,7 @@ class Listings:
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
-        self._cache: OrderedDict[str, tuple[Page, int]] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache: LRUCache[str, tuple[Page, int]] = LRUCache(CACHE_BYTES, getsizeof=itemgetter(1))
         self._rested = time.monotonic()
 
     async def rest(self) -> None:
@@ -123,18 +123,14 @@ class Listings:
             self._rested = time.monotonic()
 
     def remember(self, address: str, page: Page, size: int) -> None:
-        if address not in self._cache:
+        if size <= CACHE_BYTES:
             self._cache[address] = page, size
-            self._cached_bytes += size
-        while self._cached_bytes > CACHE_BYTES:
-            self._cached_bytes -= self._cache.popitem(last=False)[1][1]
 
     async def pages(self, addresses: Sequence[str]) -> list[Page]:
         await self.rest()
         found = {}
         for address in addresses:
             if address in self._cache:
-                self._cache.move_to_end(address)
                 found[address] = self._cache[address][0]
         wanted = list(set(addresses) - found.keys())
         for start in range(0, len(wanted), BATCH_COUNT):

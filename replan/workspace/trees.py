@@ -4,6 +4,8 @@ import os
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from replan.common.files import WORKSPACE, Change, Tree
 from replan.plans.errors import Refused
 from replan.storage.blobs import Blobs
@@ -28,7 +30,7 @@ class Trees:
     def __init__(self, blobs: Blobs, cache: Path) -> None:
         self.cache = cache
         self._listings = Listings(blobs)
-        self._roots: dict[str, Ref] = {}
+        self._roots: LRUCache[str, Ref] = LRUCache(_ROOTS)
         self._content = Content(blobs, cache)
 
     async def store_files(self, paths: Iterable[Path]) -> list[Entry]:
@@ -170,8 +172,6 @@ class Trees:
         if tree.address not in self._roots:
             [page] = await self._listings.pages([tree.address])
             assert isinstance(page, dict), "the top folders fit in one page"
-            if len(self._roots) >= _ROOTS:
-                self._roots.clear()
             self._roots[tree.address] = describe(tree.address, page)
         return self._roots[tree.address]
 
