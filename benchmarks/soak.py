@@ -20,7 +20,7 @@ from benchmarks.outside import Counter, honest_answer
 from benchmarks.soak_runs import KINDS, MENDED, Model, after_restore, case, judge
 from replan import Client
 from replan.plans.operator.decisions import AlreadyClosed
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from replan.services.store import Store
 from replan.storage.runs import queries
 from tests.scripted import ScriptedModel

@@ -86,7 +86,7 @@ async def ask(step: Step) -> EndingRule | None:
     step.report.clear()  # the lane goes on with other steps, and the report with it
     used, stored = used_by(reply.usage), await store.blobs.store(reply.text.encode())
     damage = await _damage(step, reply, request.user)
-    return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, refused=damage, reply=stored)
+    return lambda run: dialogue.answered(run, claim, reply.text, reply.cut_off, used, blob=stored, refused=damage)
 
 
 async def _damage(step: Step, reply: Reply, prompt: str) -> str | None:

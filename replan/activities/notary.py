@@ -15,7 +15,8 @@ import structlog
 from cachetools import LRUCache
 
 from replan.plans.spec.task import ACCEPT
-from replan.plans.state.records import RunStatus, Setup
+from replan.plans.state.lifecycle import RunStatus
+from replan.plans.state.records import Setup
 from replan.plans.state.run import Run, link
 from replan.runtime import signing
 from replan.runtime.messages import Head

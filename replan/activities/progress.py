@@ -10,7 +10,8 @@ from replan.activities.notary import Notary, RunSnapshot, snapshot_of
 from replan.common.text import canonical
 from replan.plans.core import restores
 from replan.plans.execution import lanes
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 from replan.reports.summary import summarize
 from replan.runtime import telemetry

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from replan.audit.story import MALFORMED, Impossible, TrailState
-from replan.plans.state.records import ENDED, Json, SignedHead
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json, SignedHead
 from replan.plans.state.run import link
 from replan.runtime import signing
 from replan.runtime.signing import Keys

@@ -1,13 +1,15 @@
 """What a trail says of the plan, the actions, the effects, the quarantine and the spend, and how rows may differ."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from replan.plans.state.attestation import RUN, TABLES, digest_of
+from replan.plans.state.attestation import RUN
 from replan.plans.state.records import Json
 
 _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_DIGESTED_IN_FORMAT_1 = ("definitions", "effects", "quarantine")
 
 Difference = tuple[str, int | None]
 """What differs, and from which event."""
@@ -19,6 +21,7 @@ def _whose(id: str) -> str:
 
 class Ledgers:
     def __init__(self) -> None:
+        self._commits: dict[int, str] = {}
         self._rows: dict[int, str] = {}  # the last event of a commit, to the digest of its rows
         self._accounts: dict[str, tuple[int, Json]] = {}
         self._jump: Difference | None = None  # the first account that moved with no event
@@ -27,6 +30,8 @@ class Ledgers:
 
     def take(self, event: Json) -> None:
         seq, kind, node = event["seq"], event["kind"], event["node"]
+        if "commit" in event:
+            self._commits[seq] = event["commit"]
         if "rows" in event:
             self._rows[seq] = event["rows"]
         if "accounts" in event:
@@ -48,8 +53,13 @@ class Ledgers:
         """Every version is compared, so a row that was changed and then built upon still shows."""
         what, told = "The plan, an effect or the quarantine ledger", dict(self._rows)
         for seq, text in commits:
+            if seq in self._commits:
+                if hashlib.sha256(text.encode()).hexdigest() != self._commits[seq]:
+                    yield what, seq
+                continue
             tables = _decode(text)
-            if told.pop(seq, None) != (None if tables.keys().isdisjoint(TABLES) else digest_of(tables)):
+            part = {name: tables[name] for name in _DIGESTED_IN_FORMAT_1 if name in tables}
+            if told.pop(seq, None) != (hashlib.sha256(msgspec.json.encode(part)).hexdigest() if part else None):
                 yield what, seq
         yield from ((what, seq) for seq in told)
 

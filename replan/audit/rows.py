@@ -9,7 +9,8 @@ from replan.audit.chain import Chain, PartResult
 from replan.audit.story import MALFORMED, TrailState, as_jsonb, essence
 from replan.common.text import canonical
 from replan.plans.state.attestation import RUN
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.storage.database import Database
 from replan.storage.runs import raw_rows
 from replan.storage.runs.loader import Records

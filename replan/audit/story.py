@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, get_args
 from replan.audit.ledgers import Ledgers
 from replan.common.text import canonical
 from replan.plans.errors import ReplanError
-from replan.plans.state.records import ENDED, Json, RunStatus
+from replan.plans.state.lifecycle import ENDED, RunStatus
+from replan.plans.state.records import Json
 
 _STATUSES = {f"run.{status}": status for status in get_args(RunStatus)}
 _SHAPING = ("run.", "plan.", "nodes.", "operator.", "escalation.", "node.verified", "node.skipped")

@@ -9,7 +9,8 @@ from replan.audit import rows
 from replan.audit.chain import Chain, PartResult, marks_of, report, signatures
 from replan.audit.content import ContentCheck
 from replan.plans.errors import ReplanError
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.runtime.messages import Head
 from replan.runtime.signing import Keys
 from replan.services.store import Store

@@ -11,7 +11,8 @@ import msgspec
 from replan.client.base import Base
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import suggestion
-from replan.plans.state.records import AT_REST, Json, RunStatus
+from replan.plans.state.lifecycle import AT_REST, RunStatus
+from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 from replan.reports.redaction import Redactor, may_quote_a_question, redact_candidate, redact_proof
 from replan.reports.search_summary import every_candidate

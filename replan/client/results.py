@@ -7,7 +7,8 @@ from msgspec import Struct
 from replan.client.base import Base
 from replan.common.files import Tree
 from replan.plans.errors import Refused
-from replan.plans.state.records import RunStatus, Setup
+from replan.plans.state.lifecycle import RunStatus
+from replan.plans.state.records import Setup
 from replan.plans.state.run import Run
 from replan.reports.result_trees import verified_part
 

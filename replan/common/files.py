@@ -1,11 +1,14 @@
 """Files as the plan sees them: by digest, never by content."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 WORKSPACE, HOME, PREFIX = "workspace", "home", "prefix"
 """The three top folders of every tree. A path in a tree starts with one of them, as in `workspace/src/a.py`."""
+
+Blob = Annotated[str, Meta(extra={"blob": True})]
+"""The SHA-256 of stored content, such as a log. In a record or an event, it keeps that content from being pruned."""
 
 
 class Tree(Struct, frozen=True, array_like=True, gc=False):

@@ -9,7 +9,8 @@ from replan.client.tasks import ValidTask
 from replan.common.text import digest
 from replan.plans.core.model_calls import NO_MODEL
 from replan.plans.errors import Fault, ReplanError
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.storage.runs.loader import NoSuchRun
 
 PATIENCE = 5

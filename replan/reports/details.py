@@ -11,8 +11,8 @@ from replan.plans.errors import Refused
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import quoted, suggestion
 from replan.plans.spec.task import INVARIANTS
-from replan.plans.state.lifecycle import SETTLED
-from replan.plans.state.records import ENDED, Json, Revision
+from replan.plans.state.lifecycle import ENDED, SETTLED
+from replan.plans.state.records import Json, Revision
 from replan.plans.state.run import Run
 from replan.reports.redaction import SEALED_CHECK, Redactor, redact_failure, redact_proof
 from replan.reports.summary import node_summary, summarize

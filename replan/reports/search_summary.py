@@ -1,7 +1,8 @@
 """A search as it is reported: each candidate with its parents, the gate that stopped it, and its cost."""
 
 from replan.plans.core.model_calls import candidate_key, judging_key
-from replan.plans.state.records import ENDED, CandidateRecord, Json, SearchRecord
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import CandidateRecord, Json, SearchRecord
 from replan.plans.state.run import Run
 
 _NO_GATE = ("pending", "ready", "passed", "certified", "partial", "cancelled")

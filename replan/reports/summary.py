@@ -5,7 +5,8 @@ from msgspec import to_builtins
 from replan.common.gc_pause import uncollected
 from replan.plans.core import budgets, effects
 from replan.plans.spec.task import ACCEPT, INVARIANTS
-from replan.plans.state.records import ENDED, Escalation, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Escalation, Json
 from replan.plans.state.run import Run
 from replan.reports.redaction import Redactor
 from replan.reports.search_summary import search_summary

@@ -22,7 +22,8 @@ from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from replan.plans.core import budgets
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 from replan.runtime.telemetry import Attributes, parent_of
 

@@ -18,6 +18,7 @@ from replan.plans.execution import submission
 from replan.plans.spec.task import MAX_TASK_BYTES, Git, Task
 from replan.plans.spec.validation import TOO_LARGE
 from replan.plans.spec.values import default_of, is_relative
+from replan.plans.state import run_transitions
 from replan.plans.state.records import Json, Setup
 from replan.plans.state.run import Run
 from replan.runtime import telemetry
@@ -178,8 +179,7 @@ async def hold_if_reused(store: Store, temporal: "Temporal", run: Run) -> None:
         from replan.services.reused_ids import may_have_been_used
 
         if await may_have_been_used(store, temporal, run):
-            run.update(id_reused=True)
-            run.emit("run.id_reused")
+            run_transitions.mark_id_reused(run)
 
 
 async def submit(

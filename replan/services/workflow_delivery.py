@@ -7,7 +7,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from replan.plans.operator import controls
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.run import Run
 from replan.runtime import messages
 from replan.runtime.faults import fault_point

@@ -18,7 +18,7 @@ import structlog
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from replan.plans.errors import Fault
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from replan.storage.database import Database, Direct
 from replan.storage.schema import identities, outbox, runs
 

@@ -18,7 +18,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 from sqlalchemy.schema import CreateTable
 
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
 from replan.storage.runs.loader import NoSuchRun

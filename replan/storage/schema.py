@@ -11,7 +11,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from replan.plans.state.records import RunStatus
+from replan.plans.state.lifecycle import RunStatus
 
 metadata = sa.MetaData()
 

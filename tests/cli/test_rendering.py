@@ -9,7 +9,7 @@ from replan.cli.display import escalations, live, output, summary, words
 from replan.client.queries import Update
 from replan.plans.core.escalations import _DECISIONS
 from replan.plans.operator.answers import argument_of
-from replan.plans.state.lifecycle import MOVES
+from replan.plans.state.lifecycle import NODE
 
 SPENT = {"repairs": 1, "replans": 0, "probes": 0, "model_calls": 1, "input_tokens": 9, "output_tokens": 2}
 SPENT |= {"lost_tokens": 0, "usd": None}
@@ -37,7 +37,7 @@ def screen(shown, reports=(), height=24):
 
 def test_any_plan_fits_the_terminal_and_shows_its_failure():
     chance = random.Random(1)
-    others = [state for state in MOVES if state != "failed"]
+    others = [state for state in NODE.moves if state != "failed"]
     for size in [1, 15, 16, 17, 18, 5000, *chance.sample(range(2, 200), 20)]:
         nodes = [node(f"n{place}", chance.choice(others), goal="long\n" * 50) for place in range(size)]
         nodes[chance.randrange(size)] = node("culprit", "failed")

@@ -11,7 +11,6 @@ from cyclopts import CycloptsError
 
 from replan.cli.main import application
 from replan.plans.loading import load
-from replan.plans.state.lifecycle import diagram
 from scripts import reference
 from tests.harness import attempts, escalation, states
 from tests.manual import FENCE, PAGES, ROOT, blocks, text
@@ -34,7 +33,7 @@ def anchors(page):
 
 
 def test_the_diagram_in_the_docs_is_the_lifecycle_table():
-    assert f"{diagram()}\n" in blocks("docs/architecture.md", "mermaid")
+    assert f"{NODE.diagram()}\n" in blocks("docs/architecture.md", "mermaid")
 
 
 def test_the_reference_is_what_the_source_gives():

@@ -6,6 +6,7 @@ from replan.plans.core import judgement
 from replan.plans.execution import submission
 from replan.plans.recovery import eligibility, tiers
 from replan.plans.spec.task import Task
+from replan.plans.state import node_transitions
 from replan.plans.state.records import Failure
 from replan.reports import explanations
 from tests.plans.driver import STRONG, node
@@ -37,11 +38,12 @@ def random_task(chance):
 
 def what_recovery_does(given, id, *, check_was_false):
     run = submission.unstarted_run(given)
-    for move in ("unlock", "start", "fail")[run.nodes[id].state != "pending" :]:
-        run.move(id, move)
+    if run.nodes[id].state == "pending":
+        node_transitions.unlock(run, id, quick=False, tainted=False, effects=0)
+    node_transitions.fail(run, id)
     pinned = eligibility.pinned_on_its_face(run, id)
-    run.set(id, failures=(Failure("postcondition", "It exited 1."),))
-    run.set(id, pinned=not check_was_false if pinned is None else pinned)
+    node_transitions.add_failure(run, id, Failure("postcondition", "It exited 1."))
+    node_transitions.set_pinned(run, id, not check_was_false if pinned is None else pinned)
     is_judged = eligibility.may_run_unattended(run, id)
     tiers.recover(run, id)
     if run.nodes[id].step != "ask":

@@ -11,6 +11,7 @@ import pytest
 from benchmarks.rig import crash
 from replan.plans.errors import Fault
 from replan.plans.spec.task import Task
+from replan.plans.state import events
 from replan.stack.postgres import Postgres
 from replan.storage.database import Database
 from replan.storage.runs.journal import Journal
@@ -35,7 +36,7 @@ class Process:
 
     async def is_held(self, id):
         """As the next commit finds it."""
-        return await self.journal.apply(id, lambda run: run.emit("looked") or run.header.doubted)
+        return await self.journal.apply(id, lambda run: run.emit(events.RecordsChanged()) or run.header.doubted)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from replan.plans.core import restores
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from tests.plans.simulation.world import World
 
 

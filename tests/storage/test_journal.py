@@ -5,9 +5,11 @@ import time
 import pytest
 import sqlalchemy as sa
 import structlog
+from msgspec.structs import replace
 
 from replan.plans.execution import lanes
 from replan.plans.spec.task import Task
+from replan.plans.state import events, node_transitions, run_transitions
 from replan.storage import identity
 from replan.storage.blobs import Blobs
 from replan.storage.runs import commit_statement, outbox, queries
@@ -26,8 +28,8 @@ def new_run():
 
 
 def count(run):
-    run.set("b", attempts=run.nodes["b"].attempts + 1)
-    run.emit("counted", "b")
+    run.nodes.put("b", replace(run.nodes["b"], attempts=run.nodes["b"].attempts + 1))
+    run.emit(events.NodeRetried("b"))
     return run.nodes["b"].attempts
 
 
@@ -104,8 +106,8 @@ async def test_two_journals_that_contend_for_a_run_lose_no_commit(database, id):
 async def test_a_rule_that_raises_leaves_no_trace_among_a_batch(database, id):
     def spoil(run):
         count(run)
-        run.update(paused=True)
-        run.emit("spoiled")
+        run_transitions.set_paused(run, True)
+        run.emit(events.OperatorPaused(None))
         raise ValueError("half-way")
 
     journal = Journal(database)
@@ -124,9 +126,9 @@ async def test_a_rule_that_raises_leaves_no_trace_among_a_batch(database, id):
 async def test_a_record_that_cannot_be_stored_fails_only_its_own_commit(database, id):
     journal, other = Journal(database), new_run()
     other.id = other.head = "other"
-    other.committed = (other.header, 0, "other")
+    other.committed = other.committed._replace(head="other")
     await journal.apply(id, count)
-    batch = journal.apply(id, lambda run: run.set("a", note="\ud800")), journal.create(other, "{}")
+    batch = journal.apply(id, lambda run: node_transitions.delay(run, "a", None, "\ud800")), journal.create(other, "{}")
     error, created = await asyncio.wait_for(asyncio.gather(*batch, return_exceptions=True), 30)
     assert (type(error), created, await journal.apply(id, count)) == (UnicodeEncodeError, True, 2)
 
@@ -145,7 +147,7 @@ async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(dat
     run = new_run()
     documents = [commit_statement.changes(run, wake=True, task="{}")]
     run.mark_committed()
-    run.emit("rival")
+    run.emit(events.NodeStopped("b"))
     stale = commit_statement.changes(run)
     run.roll_back()
     count(run)
@@ -227,7 +229,7 @@ async def test_a_full_cache_lets_go_of_runs_but_not_of_those_at_work(database, m
     monkeypatch.setattr("replan.storage.runs.journal.load", counted)
     runs = [submit(COUNTING, time.time(), id) for id in ("one", "two")]
     for run in runs:
-        run.update(paused=not at_work)
+        run_transitions.set_paused(run, not at_work)
         await journal.create(run, "{}")
     for run in runs * 3:
         await journal.apply(run.id, count)

@@ -120,6 +120,7 @@ class Purchase:
             await self._journal.apply(self.run, lambda run: model_calls.refuse(run, order, model_calls.NO_MODEL, why))
             return
         await gateway.ready(self._show)
+        assert call.request
         request = msgspec.json.decode(await blobs.load(call.request), type=Request)
         room = await self._journal.read(
             self.run, lambda run: self._pending(run) and model_calls.within_reach(run, call)

@@ -89,7 +89,7 @@ class _Verifier:
         log, step, claim = self._log, self._log.step, self._log.step.work.claim
         own = remaining(log.history, log.strategy).get("max_verifier_tokens", math.inf)
         wanted = int(min(own, _READINGS * sum(len((goal + text).encode()) for text in texts)))
-        if not (most := await step.commit(lambda run: searches.reserve_scoring(run, claim, wanted))):
+        if not (most := await step.commit(lambda run: searches.reserve_scoring(run, claim, self._name, wanted))):
             await _unranked(log, "The verifier_tokens are spent.")
             return None
         answer = None

@@ -9,7 +9,7 @@ from replan.cli.display import words
 from replan.cli.display.output import report
 from replan.cli.options import AsJson, NodeId, RunId, Why
 from replan.client.client import Client
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 
 _DECISIONS = "retry, approve, reject, action JSON, hint TEXT, grant NAME=AMOUNT, skip, done, not-done, undo or cancel."
 

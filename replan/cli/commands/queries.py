@@ -9,7 +9,7 @@ from replan.cli.display import escalations, search_tree, summary, words
 from replan.cli.display.output import Line, report, say, write, write_bytes, write_json
 from replan.cli.options import AsJson, NodeId, RunId
 from replan.plans.errors import Refused
-from replan.plans.state.records import RunStatus
+from replan.plans.state.lifecycle import RunStatus
 from replan.reports.mermaid import flowchart
 
 

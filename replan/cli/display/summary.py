@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from replan.cli.display import escalations, plan, search_tree, words
 from replan.cli.display.output import Line
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 
 _ROWS = 40
 

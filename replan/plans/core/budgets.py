@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import MAX_COUNT, quoted
+from replan.plans.state import node_transitions, run_transitions
 from replan.plans.state.records import Amounts
 from replan.plans.state.run import Run
 
@@ -19,8 +20,6 @@ GRANTABLE = (
     *("verifier_tokens", "sandbox_runs", "sealed_runs"),
 )
 _FOR_EACH_NODE = ("repairs", "sealed_runs")
-OWN_CALL = ""
-"""The call that a step makes itself, and that ends with it. A search's calls have keys, and outlive their step."""
 
 
 class Shortfall(Struct, frozen=True):
@@ -68,9 +67,10 @@ def removed_budgets(run: Run, ids: Iterable[str]) -> list[RemovedBudget]:
 def hand_over(run: Run, removed: RemovedBudget) -> None:
     """A node of the bridge takes it over, so that to replace a node is no way round its ceilings."""
     if holder := min(run.bridges.get(removed.serves, ()), default=None):
-        run.redefine(holder, spec=run.definitions[holder].spec | {"budget": removed.budget})
-        record = run.nodes[holder]
-        run.set(holder, spent=plus(record.spent, removed.spent), granted=plus(record.granted, removed.granted))
+        definition, record = run.definitions[holder], run.nodes[holder]
+        run.set_contract(holder, definition.spec | {"budget": removed.budget}, definition.supplied)
+        node_transitions.set_spent(run, holder, plus(record.spent, removed.spent))
+        node_transitions.set_granted(run, holder, plus(record.granted, removed.granted))
 
 
 def left(run: Run, id: str, name: str) -> float:
@@ -86,10 +86,10 @@ def left(run: Run, id: str, name: str) -> float:
 
 
 def charge(run: Run, id: str, **amounts: float) -> None:
-    run.update(spent=plus(run.header.spent, amounts))
+    run_transitions.set_spent(run, plus(run.header.spent, amounts))
     for name, amount in amounts.items():
         payer = _payer(run, id, name)
-        run.set(payer, spent=plus(run.nodes[payer].spent, {name: amount}))
+        node_transitions.set_spent(run, payer, plus(run.nodes[payer].spent, {name: amount}))
 
 
 def spent_out(name: str) -> str:
@@ -116,11 +116,11 @@ def grant(run: Run, id: str | None, amounts: Amounts) -> None:
     if "time" in amounts and (end := deadline(run)):
         # The time that passed while the operator was away is not taken out of the grant.
         amounts = plus(amounts, {"time": max(0, run.now - end)})
-    run.update(granted=plus(run.header.granted, amounts))
+    run_transitions.set_granted(run, plus(run.header.granted, amounts))
     if id is not None:
         for name, amount in amounts.items():
             payer = _payer(run, id, name)
-            run.set(payer, granted=plus(run.nodes[payer].granted, {name: amount}))
+            node_transitions.set_granted(run, payer, plus(run.nodes[payer].granted, {name: amount}))
 
 
 def deadline(run: Run) -> float | None:
@@ -153,21 +153,3 @@ def shortfall(run: Run, id: str, most: Amounts) -> Shortfall | None:
             why = f"The next model call may take {amount:g} {name}, and {max(room, 0):g} are left."
             return Shortfall(f"{why} `grant {name}=N` adds more.", amount <= within_reach(run, id, name))
     return None
-
-
-def reserve(run: Run, id: str, most: Amounts, call: str = OWN_CALL) -> None:
-    charge(run, id, **most, **{f"reserved_{name}": amount for name, amount in most.items()})
-    run.set(id, reserved=run.nodes[id].reserved | {call: most})
-
-
-def settle(run: Run, id: str, used: Amounts | None, call: str = OWN_CALL) -> None:
-    """Replace a reservation by what the call used. If that is unknown, all of it counts as spent."""
-    reserved = dict(run.nodes[id].reserved)
-    if (most := reserved.pop(call, None)) is None:
-        return
-    if used is None:
-        used = most | {"lost_tokens": most.get("tokens", 0)}
-        run.emit("model.lost", id, reserved=most, call=call or None)
-    back = {prefix + name: -amount for name, amount in most.items() for prefix in ("", "reserved_")}
-    charge(run, id, **plus(back, used))
-    run.set(id, reserved=reserved)

@@ -8,6 +8,7 @@ from replan.plans.core.claims import withdraw
 from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT, INVARIANTS
+from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 
@@ -84,21 +85,7 @@ def unlock(run: Run, candidates: Iterable[str]) -> None:
         tainted, effects = False, 0
         for parent in map(run.nodes.__getitem__, parents(run, id)):
             tainted, effects = tainted or parent.tainted, max(effects, parent.effects)
-        run.move(
-            id,
-            "unlock",
-            step="run",
-            quick=is_quick(run, id),
-            tainted=tainted,
-            effects=effects,
-            view=None,
-            delta=None,
-            pinned=None,
-            approved=False,
-            unapproved=False,
-            answer=None,
-            note=None,
-        )
+        node_transitions.unlock(run, id, quick=is_quick(run, id), tainted=tainted, effects=effects)
 
 
 def invalidate(run: Run, id: str) -> None:
@@ -109,8 +96,8 @@ def invalidate(run: Run, id: str) -> None:
 
     if doomed := list(walk(id, below)):
         for node in doomed:
-            run.move(node, "invalidate")
-        run.emit("nodes.invalidated", id, nodes=doomed)
+            node_transitions.invalidate(run, node)
+        run.emit(events.NodesInvalidated(id, doomed))
 
 
 def restore(run: Run, candidates: Iterable[str]) -> None:
@@ -119,11 +106,11 @@ def restore(run: Run, candidates: Iterable[str]) -> None:
     for id in queue:
         record = run.nodes[id]
         if record.state == "invalidated" and not record.revoked and not run.blocked[id]:
-            run.move(id, "restore")
+            node_transitions.restore(run, id)
             restored.append(id)
             queue.extend(run.children[id])
     if restored:
-        run.emit("nodes.restored", nodes=restored)
+        run.emit(events.NodesRestored(restored))
         unlock(run, restored)
 
 
@@ -135,8 +122,8 @@ def release_children(run: Run, id: str) -> None:
 
 def _skip_one(run: Run, id: str, why: str) -> None:
     withdraw(run, id, "skipped")
-    run.move(id, "skip", delta=None, note=why, through=None)
-    run.emit("node.skipped", id, why=why)
+    node_transitions.skip(run, id, why)
+    run.emit(events.NodeSkipped(id, why))
 
 
 def _shortcut(run: Run, id: str) -> tuple[str, ...] | None:
@@ -155,7 +142,7 @@ def _skip_with_bridges(run: Run, id: str, why: str) -> list[str]:
         _skip_one(run, node, f'It led to "{id}", which was skipped.')
     _skip_one(run, id, why)
     if run.served(id) == id:
-        run.set(id, through=_shortcut(run, id))
+        node_transitions.set_shortcut(run, id, _shortcut(run, id))
     return [*bridges, id]
 
 

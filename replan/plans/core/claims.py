@@ -5,15 +5,11 @@ raises its `take`. A lane may come back to a node after a revoke, so a claim als
 A claim is good only while all three numbers are the node's, so a stale worker never writes.
 """
 
-from typing import Any
-
 from msgspec import Struct
 
-from replan.plans.core import budgets, escalations, model_calls
+from replan.plans.core import escalations, model_calls
+from replan.plans.state import node_transitions
 from replan.plans.state.run import Run
-
-IDLE: dict[str, Any] = {"step": None, "ticket": 0, "take": 0, "worker": None, "void": False, "note": None}
-"""The fields of a node that no worker has, or is to have."""
 
 
 class Claim(Struct, frozen=True, gc=False):
@@ -40,20 +36,12 @@ def check(run: Run, claim: Claim) -> str:
     return claim.node
 
 
-def assign(run: Run, id: str, **fields: Any) -> None:
-    """End a node's claim, and say what comes next."""
-    run.set(id, **IDLE | fields)
-
-
 def withdraw(run: Run, id: str, why: str) -> None:
     """Take away whatever a node is doing or waiting for. An effect in flight keeps its ticket until it has stopped."""
     record = run.nodes[id]
     if record.escalation:
         escalations.close(run, record.escalation, why)
-    budgets.settle(run, id, None)
-    model_calls.void(run, id)
+    model_calls.drop_all(run, id)
     if record.step or record.until or record.event or record.mending:
-        claim = {"void": True} if id in run.in_flight else IDLE
-        run.set(id, until=None, event=None, mending=None, **claim)
-    if record.state == "executing":
-        run.move(id, "requeue")
+        node_transitions.stop(run, id)
+    node_transitions.requeue(run, id)

@@ -1,7 +1,6 @@
 """Effects on the outside world: their intents, their outcomes and the order of their undoing."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,8 +8,9 @@ from replan.common.files import Tree
 from replan.common.text import digest, trim
 from replan.plans.core import escalations
 from replan.plans.core.cascade import restore
-from replan.plans.core.claims import assign
-from replan.plans.state.records import EffectRecord, Json
+from replan.plans.state import events, node_transitions, run_transitions
+from replan.plans.state.lifecycle import EFFECT, EffectMove
+from replan.plans.state.records import Delta, EffectRecord, Json
 from replan.plans.state.run import Run
 
 RESTORED = "The database may no longer have all the history of this run: it was restored or rewritten."
@@ -74,30 +74,81 @@ def outside_nodes(run: Run) -> list[str]:
     return [id for id in run.definitions if run.is_outside(id)]
 
 
+def _afresh(run: Run, id: str, move: EffectMove, view: Tree, inputs: Json) -> EffectRecord:
+    """A new record of an effect, in place of any earlier one. Its event is the next in the trail."""
+    node, worker, earlier = run.node(id), run.nodes[id].worker, run.effects.get(id)
+    assert node.effect and worker
+    status = EFFECT.after(earlier.status if earlier else "absent", move)
+    return EffectRecord(
+        status, node.effect, run.seq + 1, run.now, worker, view, inputs, epoch=earlier.epoch if earlier else 0
+    )
+
+
+def _put(run: Run, id: str, effect: EffectRecord) -> None:
+    run.effects.put(id, effect)
+    run.emit(events.OF_EFFECT_STATUS[effect.status](id))
+
+
+def _after(run: Run, id: str, move: EffectMove) -> EffectRecord:
+    effect = run.effects[id]
+    return replace(effect, status=EFFECT.after(effect.status, move))
+
+
 def intend(run: Run, id: str, view: Tree, inputs: Json, watched: tuple[int, ...]) -> None:
-    run.emit("effect.intended", id, effect=run.node(id).effect, key=key(run, id), watched=watched)
-    run.effects.put(id, replace(_intent(run, id, view, inputs), watched=watched))
+    """Record that an effect is about to be sent."""
+    effect = replace(_afresh(run, id, "intend", view, inputs), watched=watched)
+    run.effects.put(id, effect)
+    run.emit(events.EffectIntended(id, effect.effect, key(run, id), watched))
+
+
+def returned(run: Run, id: str, result: Delta) -> None:
+    """Its action has succeeded. From here on, an interruption repeats its checks and nothing else."""
+    run.effects.put(id, replace(run.effects[id], result=result, outputs=result.outputs))
+    run.emit(events.EffectReturned(id, result.tree, result.outputs or None, result.log))
+
+
+def succeed(run: Run, id: str, result: Delta) -> None:
+    _put(run, id, replace(_after(run, id, "succeed"), outputs=result.outputs, result=result, over=True))
 
 
 def found_done(run: Run, id: str, view: Tree, inputs: Json, outputs: Json) -> None:
-    """Record an effect that this run has not sent, on an operator's word that it has happened. It can be undone."""
-    run.effects.put(id, replace(_intent(run, id, view, inputs), position=run.seq + 1))
-    record(run, id, "done", outputs=outputs, over=True)
+    """Take an operator's word that an effect has happened. It can be undone, even if another run sent it."""
+    if stands(run, id):
+        _put(run, id, replace(_after(run, id, "succeed"), outputs=outputs))
+    else:
+        _put(run, id, replace(_afresh(run, id, "succeed", view, inputs), outputs=outputs, over=True))
 
 
-def _intent(run: Run, id: str, view: Tree, inputs: Json) -> EffectRecord:
-    node, worker = run.node(id), run.nodes[id].worker
-    assert node.effect and worker
-    epoch = run.effects[id].epoch if id in run.effects else 0
-    return EffectRecord("intended", node.effect, run.seq, run.now, worker, view, inputs, epoch=epoch)
+def fail(run: Run, id: str) -> None:
+    _put(run, id, replace(_after(run, id, "fail"), over=True))
 
 
-def record(run: Run, id: str, status: str, **fields: Any) -> None:
-    effect = replace(run.effects[id], status=status, **fields)
-    if status == "undone":
-        effect = replace(effect, epoch=effect.epoch + 1, undo_due=False)
-    run.effects.put(id, effect)
-    run.emit(f"effect.{status}", id)
+def interrupt(run: Run, id: str, *, over: bool) -> None:
+    """An effect or its undo has ended with no known outcome. `over`: nothing of it can still be running."""
+    _put(run, id, replace(_after(run, id, "interrupt"), over=over))
+
+
+def rule_out(run: Run, id: str) -> None:
+    """Take an operator's word that an effect has not happened."""
+    _put(run, id, _after(run, id, "rule_out"))
+
+
+def take_back(run: Run, id: str, before: EffectRecord | None) -> None:
+    """An effect or an undo surely never left the worker. `before` is the record that its intent replaced."""
+    if before is None:
+        _put(run, id, replace(_after(run, id, "rule_out"), over=True, undo_due=False))
+    else:
+        run.effects.put(id, replace(before, undo_due=run.effects[id].undo_due and before.stands))
+        run.emit(events.EffectNotSent(id))
+
+
+def begin_undo(run: Run, id: str) -> None:
+    _put(run, id, replace(_after(run, id, "begin_undo"), at=run.now, worker=run.nodes[id].worker, over=False))
+
+
+def finish_undo(run: Run, id: str, *, over: bool) -> None:
+    effect = _after(run, id, "finish_undo")
+    _put(run, id, replace(effect, epoch=effect.epoch + 1, undo_due=False, over=over))
 
 
 def over_at(run: Run, id: str) -> float | None:
@@ -116,7 +167,7 @@ def call_for_undo(run: Run, ids: Iterable[str]) -> None:
 def leave_standing(run: Run, ids: Iterable[str]) -> None:
     for id in list(ids):
         run.effects.put(id, replace(run.effects[id], undo_due=False))
-        run.emit("effect.left", id)
+        run.emit(events.EffectLeft(id))
 
 
 def advance(run: Run) -> None:
@@ -130,12 +181,9 @@ def advance(run: Run) -> None:
 
 def _hold_interrupted(run: Run) -> None:
     """An idempotent effect that is interrupted approves its own repetition. One from before a restore may not."""
-    landed = [id for id in run.header.in_flight_at_restore if id not in run.in_flight]
-    if landed:
-        run.update(in_flight_at_restore=tuple(id for id in run.header.in_flight_at_restore if id not in landed))
-    for id in landed:
+    for id in run_transitions.forget_landed_effects(run):
         if id in run.nodes:
-            run.set(id, approved=False)
+            node_transitions.set_approved(run, id, False)
 
 
 def _why_undo_may_repeat(run: Run, id: str) -> str | None:
@@ -151,7 +199,8 @@ def _hold_undos(run: Run) -> None:
     for id in list(run.undoing):
         why = _why_undo_may_repeat(run, id)
         if why and id not in run.in_flight and not run.effects[id].undo_asked:
-            assign(run, id, until=None)
+            node_transitions.assign(run, id)
+            node_transitions.set_timer(run, id, None)
             question = f'{why} "{id}" may have been undone already. Answer `done` if so, or `retry` to undo it.'
             escalations.ask(run, id, "undo_failed", question)
     for name in run.failed_undos:
@@ -171,9 +220,10 @@ def _undo_next(run: Run) -> None:
             id = run.to_undo.first()
             until = over_at(run, id)
             note = "Its undo waits until the last attempt has surely ended." if until else None
-            run.set(id, step="undo", until=until, note=note)
+            node_transitions.set_step(run, id, "undo")
+            node_transitions.delay(run, id, until, note)
     elif run.revoked and not run.header.ending:
         revoked = run.in_order(run.revoked)
         for id in revoked:
-            run.set(id, revoked=False)
+            node_transitions.release_revoked(run, id)
         restore(run, revoked)

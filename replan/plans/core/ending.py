@@ -1,10 +1,12 @@
 """How work stops: a node that cannot go on, a halt, and the end of a run."""
 
-from typing import Any
+from typing import Unpack
 
 from replan.plans.core import cascade, effects, escalations
-from replan.plans.core.claims import assign, withdraw
-from replan.plans.state.records import Reason, RunStatus
+from replan.plans.core.claims import withdraw
+from replan.plans.state import node_transitions, run_transitions
+from replan.plans.state.lifecycle import RunStatus
+from replan.plans.state.records import Reason
 from replan.plans.state.run import Run
 
 _NEVER_SKIPPED: tuple[Reason, ...] = ("invariant", "outcome_unknown", "fault")
@@ -24,7 +26,7 @@ def stop_work(run: Run, status: RunStatus) -> None:
 def end(run: Run, status: RunStatus, reason: str, *, undo: bool = False) -> None:
     """Start the end. The status is final once effects are at rest."""
     first = run.header.ending is None
-    run.update(ending=run.header.ending or status, reason=run.header.reason or reason)
+    run_transitions.begin_ending(run, status, reason)
     stop_work(run, status)
     if undo or (first and run.task.on_failure == "undo"):
         effects.call_for_undo(run, list(run.effects))
@@ -36,10 +38,12 @@ def optional_target(run: Run, id: str) -> str | None:
     return target if target and run.planned(target).optional else None
 
 
-def escalate(run: Run, id: str | None, reason: Reason, message: str, **details: Any) -> None:
+def escalate(run: Run, id: str | None, reason: Reason, message: str, **details: Unpack[escalations.Details]) -> None:
     """Tier 3: hand a failed node, or with no node the whole run, to an operator."""
     if id is not None:
-        assign(run, id, mending=None if reason != "fault" else run.nodes[id].mending)
+        node_transitions.assign(run, id)
+        if reason != "fault":  # after a fault, the same exchange with the model may go on
+            node_transitions.set_mending(run, id, None)
         if run.header.ending:
             return
         if reason not in _NEVER_SKIPPED and (target := optional_target(run, id)):
@@ -50,18 +54,18 @@ def escalate(run: Run, id: str | None, reason: Reason, message: str, **details: 
     halts = run.escalations[name].halts
     if run.task.on_escalation == "fail":
         escalations.close(run, name, "failed")
-        run.update(doomed=run.header.doomed or message)
+        run_transitions.doom(run, message)
         if halts:
             end(run, "failed", message)
     elif halts:
         for node in [node for node in run.running if node not in run.in_flight]:
             withdraw(run, node, "halted")
-            run.set(node, step="run")
+            node_transitions.set_step(run, node, "run")
 
 
 def undo_failed(run: Run, id: str, why: str) -> None:
     """Earlier effects are not undone beneath one that still stands."""
-    assign(run, id)
+    node_transitions.assign(run, id)
     message = f'The undo of "{id}" did not succeed: {why}'
     name = escalations.ask(run, id, "undo_failed", message)
     if run.task.on_escalation == "fail":

@@ -1,13 +1,14 @@
 """Questions for an operator, each with its proof."""
 
 from itertools import islice
-from typing import Any
+from typing import TypedDict, Unpack
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from replan.common.text import digest
 from replan.plans.spec.task import ACCEPT, INVARIANTS
+from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Escalation, Json, Reason, StepKind
 from replan.plans.state.run import Run
 
@@ -56,18 +57,18 @@ def _proof(run: Run, id: str | None) -> Json:
     return proof
 
 
-def ask(
-    run: Run,
-    id: str | None,
-    reason: Reason,
-    message: str,
-    *,
-    proposal: Json | None = None,
-    resume: StepKind | None = None,
-    without: tuple[str, ...] = (),
-    **facts: Any,
-) -> str:
-    """`without` names those of the reason's usual decisions that could change nothing here."""
+class Details(TypedDict, total=False):
+    """What only some escalations have."""
+
+    proposal: Json | None  # a bridge for the operator to approve
+    resume: StepKind | None  # what `retry` or `approve` does, if not to run the action
+    without: tuple[str, ...]  # those of the reason's usual decisions that could change nothing here
+    facts: Json  # more for its proof
+
+
+def ask(run: Run, id: str | None, reason: Reason, message: str, **details: Unpack[Details]) -> str:
+    """Open an escalation, and give its id."""
+    proposal, without = details.get("proposal"), details.get("without", ())
     name = digest([run.id, run.header.created_at, run.seq])[:12]
     escalation = Escalation(
         id,
@@ -76,21 +77,31 @@ def ask(
         run.now,
         tuple(decision for decision in _decisions(run, id, reason, proposal) if decision not in without),
         halts=reason == "invariant" or id is None,
-        resume=resume,
+        resume=details.get("resume"),
         proposal=proposal,
-        proof=_proof(run, id) | facts,
+        proof=_proof(run, id) | details.get("facts", {}),
         position=run.seq + 1,
     )
     run.escalations.put(name, escalation)
-    run.emit("escalation.opened", id, escalation=name, reason=reason, message=message, proposal=proposal)
+    run.emit(events.EscalationOpened(id, name, reason, message, proposal))
     if id is not None:
-        run.set(id, escalation=name)
+        node_transitions.await_operator(run, id, name)
     return name
 
 
-def close(run: Run, name: str, outcome: str, **facts: Any) -> None:
+def close(
+    run: Run,
+    name: str,
+    outcome: str,
+    *,
+    decision: str | None = None,
+    argument: object = None,
+    by: str | None = None,
+    why: str | None = None,
+) -> None:
+    """The keywords are for an operator's answer."""
     escalation = run.escalations[name]
     run.escalations.put(name, replace(escalation, open=False, outcome=outcome))
-    run.emit("escalation.closed", escalation.node, escalation=name, outcome=outcome, **facts)
+    run.emit(events.EscalationClosed(escalation.node, name, outcome, decision, argument, by=by, why=why))
     if escalation.node and escalation.node in run.nodes:
-        run.set(escalation.node, escalation=None, until=None)
+        node_transitions.end_escalation(run, escalation.node)

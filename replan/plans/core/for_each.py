@@ -6,6 +6,7 @@ from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import MAX_NODES
 from replan.plans.spec.values import for_item
+from replan.plans.state import events
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 
@@ -48,8 +49,8 @@ def expand(run: Run, id: str, drafted: list[tuple[Node, object]]) -> None:
     for copy, _ in drafted:
         if copy.id not in run.nodes:
             run.add(copy, copy_of=id, given=wanted[copy.id])
-    run.redefine(id, needs=(*needs, *wanted))
-    run.emit("plan.expanded", id, copies=len(drafted))
+    run.set_needs(id, (*needs, *wanted))
+    run.emit(events.PlanExpanded(id, copies=len(drafted)))
 
 
 def gathered(run: Run, id: str) -> Json:

@@ -8,8 +8,8 @@ an earlier position than it has seen. So the run counts both again from a `base`
 from msgspec.structs import replace
 
 from replan.plans.core import effects, escalations
-from replan.plans.core.claims import assign
-from replan.plans.state.records import ENDED
+from replan.plans.state import node_transitions, run_transitions
+from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.run import Run
 
 _MICROSECONDS = 1_000_000
@@ -22,7 +22,7 @@ def notice(run: Run, restored_at: float) -> None:
     """
     if run.header.restored_at == restored_at or run.header.status in ENDED:
         return
-    run.update(restored_at=restored_at)
+    run_transitions.know_of_restore(run, restored_at)
     _hold(run)
     for ticket, ids in list(run.tickets.items()):
         if not any(run.nodes[id].worker for id in ids):
@@ -45,10 +45,9 @@ def doubt(run: Run, dispatched: int) -> None:
 def _hold(run: Run, dispatched: int = 0) -> None:
     """Take back every approval of an effect or an undo, and ask the open questions about them again."""
     base = max(int(run.now * _MICROSECONDS), dispatched, run.header.issued)  # no restore turns the clock back
-    run.update(doubted=True, base=base, issued=base, in_flight_at_restore=tuple(run.in_flight))
-    run.emit("trail.doubted")
+    run_transitions.doubt(run, base)
     for id in [id for id, record in run.nodes.items() if record.approved and run.node(id).outside]:
-        run.set(id, approved=False)
+        node_transitions.set_approved(run, id, False)
     for id in [id for id, effect in run.effects.items() if effect.undo_asked]:
         run.effects.put(id, replace(run.effects[id], undo_asked=False))
     for name in list(run.open):
@@ -66,10 +65,10 @@ def _ask_again(run: Run, name: str) -> None:
         escalations.ask(run, id, old.reason, f"{old.message.removesuffix(f' {warning}')} {warning}")
     elif old.reason == "approval" and run.nodes[id].state == "ready" and not (old.proposal or old.resume):
         escalations.close(run, name, "restored")
-        assign(run, id, step="run")
+        node_transitions.assign(run, id, "run")
 
 
 def _issue_again(run: Run, ticket: int) -> None:
-    run.update(issued=run.header.issued + 1)
+    new = run_transitions.new_ticket(run)
     for id in list(run.tickets[ticket]):
-        run.set(id, ticket=run.header.issued)
+        node_transitions.give_ticket(run, id, new)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from replan.common.files import Tree
 from replan.common.text import some
 from replan.plans.core import approvals, budgets, cascade, effects, for_each, judgement, privacy
-from replan.plans.core.claims import IDLE, Claim, assign, check
+from replan.plans.core.claims import Claim, check
 from replan.plans.core.conflicts import conflict, layers_under
 from replan.plans.errors import Refused
 from replan.plans.execution import waits
@@ -15,6 +15,7 @@ from replan.plans.policy.signatures import signature
 from replan.plans.recovery import eligibility, tiers
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT
+from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Delta, Failure, Json, Quarantined, Verdict
 from replan.plans.state.run import Run
 
@@ -52,11 +53,11 @@ def circumstances(run: Run, id: str, view: Tree, *, effects: int) -> str:
 def held(run: Run, id: str, node: Node) -> bool:
     """Hold a node back, if it must be."""
     if not may_start(run):
-        assign(run, id, step="run")
+        node_transitions.assign(run, id, "run")
     elif node.outside and (why := approvals.why_stopped(run, id)):
         cascade.skip(run, id, why)
     elif run.header.doomed and (node.outside or node.kind in ("approve", "wait")):
-        assign(run, id, note="Not started, as the run has already failed.")
+        node_transitions.assign(run, id, note="Not started, as the run has already failed.")
     elif not run.nodes[id].approved and (question := waits.approval_needed(run, id, node)):
         waits.ask_approval(run, id, question)
     else:
@@ -84,7 +85,7 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
     if held(run, id, node):
         return None
     if record.kept and record.kept.signature == circumstances(run, id, view, effects=0):
-        run.move(id, "start", view=view, started_at=run.now)
+        node_transitions.start_reusing(run, id, view)
         return "reuse"
     if node.generate and privacy.hidden_list(run, id):
         fail(run, claim, Failure("precondition", "its file cannot be generated."), view)
@@ -96,26 +97,27 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
     if record.state == "ready":
         searching = record.search and record.search.want == "file" and record.search.resumable
         resumes = node.generate and (searching or record.delta)
-        attempts = record.attempts + (node.kind is not None and record.answer is None and not resumes)
-        run.move(id, "start", view=view, attempts=attempts, started_at=run.now, ended_at=None, kept=None, note=None)
-        run.emit("node.started", id, attempt=attempts, action=node.action, author=run.author(id), worker=record.worker)
+        is_new_attempt = node.kind is not None and record.answer is None and not resumes
+        attempts = record.attempts + 1 if is_new_attempt else record.attempts
+        node_transitions.start(run, id, view, attempts)
+        run.emit(events.NodeStarted(id, attempts, run.author(id), node.action, record.worker))
     if node.kind in ("approve", "wait") and record.answer is None:
         waits.begin(run, id, node)
         return None
     if node.outside:
         effects.intend(run, id, view, _inputs_of_action(run, id), watched)
-        run.set(id, approved=False)  # an approval is good for one dispatch
+        node_transitions.set_approved(run, id, False)  # an approval is good for one dispatch
     return "act"
 
 
-def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None:
+def passed(run: Run, claim: Claim, delta: Delta, how: events.How | None = None) -> None:
     """Every check that a machine can run has passed."""
     id = check(run, claim)
     node = subject(run, id)
     if _was_found_done(run, id):
         return overridden(run, id, delta)
     if node.outside:
-        effects.record(run, id, "done", outputs=delta.outputs, result=delta, over=True)
+        effects.succeed(run, id, delta)
     questions = [check.operator for check in node.ensures if check.operator]
     unseen = eligibility.unseen_work(run) if id == ACCEPT else []
     if unseen:
@@ -123,7 +125,8 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
         delta = replace(delta, evidence=(*delta.evidence, _READ_BY_OPERATOR))
     if not questions:
         return verify(run, id, delta, how)
-    assign(run, id, delta=delta)
+    node_transitions.assign(run, id)
+    node_transitions.hold_result(run, id, delta)
     if not run.header.ending:
         waits.ask_sign_off(run, id, " ".join(questions), unseen)
     return None
@@ -131,14 +134,11 @@ def passed(run: Run, claim: Claim, delta: Delta, how: str | None = None) -> None
 
 def overridden(run: Run, id: str, delta: Delta) -> None:
     """Verify an effect on an operator's word that it has happened."""
-    if not effects.stands(run, id):
-        effects.found_done(run, id, delta.tree, _inputs_of_action(run, id), delta.outputs)
-    else:
-        effects.record(run, id, "done", outputs=delta.outputs)
+    effects.found_done(run, id, delta.tree, _inputs_of_action(run, id), delta.outputs)
     verify(run, id, replace(delta, evidence=(judgement.OVERRIDE,)), "override")
 
 
-def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
+def verify(run: Run, id: str, delta: Delta, how: events.How | None = None) -> None:
     record, node, author = run.nodes[id], run.node(id), run.author(id)
     layers = layers_under(run, delta.writes) if delta.writes else {}
     try:
@@ -148,34 +148,24 @@ def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
     except Refused as refusal:
         return _failed(run, id, Failure("postcondition", str(refusal), action=node.action, log=delta.log))
     run.emit(
-        "node.verified",
-        id,
-        attempt=record.attempts,
-        author=author,
-        action=node.action if node.for_each is None else None,
-        view=record.view,
-        tree=delta.tree,
-        outputs=delta.outputs or None,
-        evidence=delta.evidence or None,
-        log=delta.log,
-        notes=delta.notes or None,
-        how=how,
+        events.NodeVerified(
+            id,
+            attempt=record.attempts,
+            author=author,
+            action=node.action if node.for_each is None else None,
+            view=record.view,
+            tree=delta.tree,
+            outputs=delta.outputs or None,
+            evidence=delta.evidence or None,
+            log=delta.log,
+            notes=delta.notes or None,
+            how=how,
+        )
     )
     if record.search and record.search.resumable:  # an operator has found another way
-        run.set(id, search=replace(record.search, stopped="superseded"))
-    run.move(
-        id,
-        "verify",
-        **IDLE,
-        delta=delta,
-        layers=layers,
-        ended_at=run.now,
-        tainted=record.tainted or author == "model",
-        effects=run.seq if node.outside and node.for_each is None else record.effects,
-        forced=False,
-        kept=None,
-        faults=0,
-    )
+        node_transitions.set_search(run, id, replace(record.search, stopped="superseded"))
+    latest_effect = run.seq if node.outside and node.for_each is None else record.effects
+    node_transitions.verify(run, id, delta, layers, tainted=record.tainted or author == "model", effects=latest_effect)
     for loop, drafted in copies.items():
         for_each.expand(run, loop, drafted)
     return cascade.release_children(run, id)
@@ -183,9 +173,9 @@ def verify(run: Run, id: str, delta: Delta, how: str | None = None) -> None:
 
 def fail(run: Run, claim: Claim, failure: Failure, view: Tree) -> None:
     id = check(run, claim)
-    run.set(id, view=view)
+    node_transitions.set_view(run, id, view)
     if id in run.in_flight:
-        effects.record(run, id, "failed", over=True)
+        effects.fail(run, id)
     _failed(run, id, failure)
 
 
@@ -195,11 +185,9 @@ def _failed(run: Run, id: str, failure: Failure) -> None:
     if failure.kind == "postcondition" and failure.action is not None and record.view:
         mark = circumstances(run, id, record.view, effects=record.effects)
         run.quarantine.put(mark, Quarantined(id, failure.action, failure.summary))
-    run.emit("node.failed", id, attempt=record.attempts, author=run.author(id), failure=failure, quarantined=mark)
-    if record.state != "failed":
-        run.move(id, "fail")
-    assign(run, id, ended_at=run.now, forced=False, faults=0, delta=None)
-    tiers.remember(run, id, failure)
+    run.emit(events.NodeFailed(id, record.attempts, failure, run.author(id), quarantined=mark))
+    node_transitions.end_failed_attempt(run, id)
+    node_transitions.add_failure(run, id, failure)
     tiers.recover(run, id)
 
 

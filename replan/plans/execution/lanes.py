@@ -6,15 +6,15 @@ from itertools import islice
 from msgspec import Struct
 
 from replan.plans.core import budgets, effects
-from replan.plans.core.claims import Claim, assign
+from replan.plans.core.claims import Claim
 from replan.plans.core.ending import end, escalate, stop_work
 from replan.plans.execution import interruptions
 from replan.plans.execution.assignments import Assignment, prepare
 from replan.plans.execution.attempts import may_start
 from replan.plans.recovery import eligibility
 from replan.plans.spec.task import ACCEPT
-from replan.plans.state import attestation
-from replan.plans.state.records import ENDED, RunStatus
+from replan.plans.state import events, node_transitions, run_transitions
+from replan.plans.state.lifecycle import ENDED, RunStatus
 from replan.plans.state.run import Run
 
 MAX_LANES = 500
@@ -59,9 +59,9 @@ def _next_due(run: Run, kind: str, most: int) -> list[str]:
 
 
 def _issue(run: Run, ids: Iterable[str]) -> None:
-    run.update(issued=run.header.issued + 1)
+    ticket = run_transitions.new_ticket(run)
     for id in ids:
-        run.set(id, ticket=run.header.issued)
+        node_transitions.give_ticket(run, id, ticket)
 
 
 def _dispatch(run: Run) -> None:
@@ -103,14 +103,15 @@ def settle(run: Run) -> None:
     """The last rule of every commit: give a ticket to all that may start, and work out the run's status."""
     if run.header.status not in ENDED:
         _move_on(run)
-    attestation.attest(run)
+    if run.changed and not run.events:
+        run.emit(events.RecordsChanged())
 
 
 def _move_on(run: Run) -> None:
     effects.advance(run)
     if not run.header.ending:
         if run.nodes[ACCEPT].state == "verified":
-            run.update(ending="accepted")
+            run_transitions.begin_ending(run, "accepted")
         elif not run.halts and budgets.is_late(run) and (_can_move(run) or run.listeners):
             escalate(run, None, "budget", "The run's time is spent. `grant time=10m` adds more.")
     if run.header.doomed and not run.header.ending and not _can_move(run):
@@ -122,11 +123,11 @@ def _move_on(run: Run) -> None:
     if (status := _status(run)) != run.header.status:
         if status in ENDED and status != "accepted":
             stop_work(run, status)  # whatever an effect that ended late has unlocked
-        run.update(status=status)
+        run_transitions.set_status(run, status)
         accepted = run.nodes[ACCEPT].delta if status == "accepted" else None
-        run.emit(f"run.{status}", reason=run.header.reason or None, tree=accepted and accepted.tree)
+        run.emit(events.OF_RUN_STATUS[status](run.header.reason or None, accepted.tree if accepted else None))
     elif run.changed and not run.events:
-        run.emit("run.dispatched", issued=run.header.issued)  # every commit moves the trail's head
+        run.emit(events.RunDispatched(run.header.issued))  # every commit moves the trail's head
 
 
 def wake_at(run: Run) -> float | None:
@@ -141,7 +142,7 @@ def _claim(run: Run, ids: Iterable[str], ticket: int, holder: Holder) -> list[As
     assignments = []
     for id in ids:
         if run.nodes[id].ticket in (0, ticket) and run.nodes[id].step:  # starting an earlier one may have halted it
-            run.set(id, ticket=ticket, take=holder.take, since=run.seq, worker=holder.worker)
+            node_transitions.claim(run, id, ticket, holder.take, holder.worker)
             if assignment := prepare(run, id):
                 assignments.append(assignment)
     return assignments
@@ -161,17 +162,17 @@ def take(
         for id in ids:
             if run.nodes[id].ticket == ticket:
                 if step := interruptions.worker_died(run, id, over=over):
-                    run.set(id, step=step)
+                    node_transitions.set_step(run, id, step)
                 else:
-                    assign(run, id)
+                    node_transitions.assign(run, id)
         ids = list(run.tickets.get(ticket, ()))
     if ids and run.nodes[ids[0]].step != "undo" and not may_start(run):
         for id in ids:
-            assign(run, id, step=run.nodes[id].step)
+            node_transitions.assign(run, id, run.nodes[id].step)
         return []
     assignments = _claim(run, ids, ticket, Holder(worker, record.take + 1))
     if assignments and not assignments[0].started:
-        run.emit("node.claimed", ids[0], step=assignments[0].record.step, worker=worker)
+        run.emit(events.NodeClaimed(ids[0], assignments[0].record.step, worker))
     return assignments
 
 

@@ -3,20 +3,21 @@
 A search is one step. All that it knows is stored, so whichever worker has the step next goes on from there.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from replan.common.text import digest
+from replan.common.text import count, digest
 from replan.plans.core import budgets, exposure, model_calls
-from replan.plans.core.claims import Claim, assign, check
+from replan.plans.core.claims import Claim, check
 from replan.plans.core.ending import escalate
 from replan.plans.core.model_calls import BUDGET, NO_MODEL, Order, candidate_key
 from replan.plans.errors import Refused
 from replan.plans.execution import attempts, waits
 from replan.plans.recovery import dialogue, eligibility, tiers
 from replan.plans.recovery.replies import Bridge, Repair
+from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Amounts, CandidateRecord, Delta, Failure, ModelCall, Reason, SearchRecord
 from replan.plans.state.run import Run
 
@@ -37,10 +38,6 @@ def _search(run: Run, id: str) -> SearchRecord:
     return search
 
 
-def _change(run: Run, id: str, **fields: Any) -> None:
-    run.set(id, search=replace(_search(run, id), **fields))
-
-
 def candidates(run: Run, search: SearchRecord) -> list[CandidateRecord]:
     return [run.candidates[candidate_key(search.id, number)] for number in range(search.size)]
 
@@ -55,13 +52,15 @@ def begin(
     circumstances = digest([want, record.view, attempts.circumstances(run, id, record.view, effects=record.effects)])
     if last and last.resumable and last.circumstances == circumstances:
         waited = run.now - last.stopped_at if last.stopped_at else 0  # for an operator, which is not the search's time
-        _change(run, id, stopped=None, stopped_at=None, started_at=last.started_at + waited)
-        run.emit("search.resumed", id, search=last.id)
+        node_transitions.set_search(
+            run, id, replace(_search(run, id), stopped=None, stopped_at=None, started_at=last.started_at + waited)
+        )
+        run.emit(events.SearchResumed(id, last.id))
     else:
         if last and last.resumable:
             _close(run, id, "superseded")
-        run.emit("search.started", id, search=run.seq + 1, want=want, strategy=strategy)
-        run.set(id, search=SearchRecord(run.seq, want, strategy, circumstances, run.now, ceilings))
+        run.emit(events.SearchStarted(id, run.seq + 1, want, strategy))
+        node_transitions.set_search(run, id, SearchRecord(run.seq, want, strategy, circumstances, run.now, ceilings))
     return _search(run, id), candidates(run, _search(run, id))
 
 
@@ -72,7 +71,9 @@ def _out_of(name: str) -> Stop:
 def hindrance(run: Run, claim: Claim) -> Stop | None:
     """Why it is no use to buy another candidate: it could not be checked."""
     id = check(run, claim)
-    needed = ["sandbox_runs", *["sealed_runs"] * eligibility.has_sealed_check(run, id)]
+    needed = ["sandbox_runs"]
+    if eligibility.has_sealed_check(run, id):
+        needed.append("sealed_runs")
     return next((_out_of(name) for name in needed if budgets.left(run, id, name) < 1), None)
 
 
@@ -80,20 +81,20 @@ def record(run: Run, claim: Claim, candidate: CandidateRecord, effective: float)
     """Add a candidate to the log, or move one on."""
     id = check(run, claim)
     _put(run, candidate)
-    _change(run, id, size=max(_search(run, id).size, candidate.entry["number"] + 1), effective=effective)
+    node_transitions.set_search(
+        run,
+        id,
+        replace(_search(run, id), size=max(_search(run, id).size, candidate.entry["number"] + 1), effective=effective),
+    )
 
 
 def _put(run: Run, candidate: CandidateRecord) -> None:
     run.candidates.put(candidate_key(candidate.search, candidate.entry["number"]), candidate)
+    number, why = candidate.entry["number"], candidate.why or None
     run.emit(
-        "search.candidate",
-        candidate.node,
-        search=candidate.search,
-        number=candidate.entry["number"],
-        status=candidate.status,
-        text=candidate.text,
-        why=candidate.why or None,
-        log=candidate.log,
+        events.SearchCandidate(
+            candidate.node, candidate.search, number, candidate.status, candidate.text, why, candidate.log
+        )
     )
 
 
@@ -115,50 +116,49 @@ def spend(run: Run, claim: Claim, number: int, amounts: Amounts) -> Stop | None:
     entry = run.candidates[key].entry
     entry = entry | {"sandbox_runs": entry.get("sandbox_runs", 0) + int(amounts["sandbox_runs"])}
     run.candidates.put(key, replace(run.candidates[key], entry=entry))
-    run.emit("search.charged", id, number=number, **amounts)
+    run.emit(events.SearchCharged(id, number, amounts["sandbox_runs"], amounts.get("sealed_runs")))
     return None
 
 
-def reserve_scoring(run: Run, claim: Claim, wanted: int) -> int:
+def reserve_scoring(run: Run, claim: Claim, verifier: str | None, wanted: int) -> int:
     """Set tokens aside for a learned verifier, and give how many it may use."""
     id = check(run, claim)
     most = max(0, min(wanted, int(budgets.left(run, id, "verifier_tokens"))))
     if most:
-        budgets.reserve(run, id, {"verifier_tokens": most})
+        call = ModelCall(id, meter="verifier_tokens", purpose="score")
+        model_calls.send_own(run, call, {"verifier_tokens": most}, verifier)
     return most
 
 
 def scored(run: Run, claim: Claim, tokens: int) -> None:
     id = check(run, claim)
-    budgets.settle(run, id, {"verifier_tokens": tokens})
-    run.emit("search.scored", id, verifier_tokens=tokens)
+    model_calls.settle_own(run, id, "answer", {"verifier_tokens": tokens})
+    run.emit(events.SearchScored(id, tokens))
 
 
 def note(run: Run, claim: Claim, text: str) -> None:
     id = check(run, claim)
     if text not in (notes := _search(run, id).notes):
-        _change(run, id, notes=(*notes, text))
-        run.emit("search.noted", id, note=text)
+        node_transitions.set_search(run, id, replace(_search(run, id), notes=(*notes, text)))
+        run.emit(events.SearchNoted(id, text))
 
 
 def _close(run: Run, id: str, reason: str) -> None:
     """Calls in flight are given up. Open candidates are too, unless an operator may let the search go on."""
-    budgets.settle(run, id, None)
-    model_calls.void(run, id)
-    _change(run, id, stopped=reason, stopped_at=run.now)
+    model_calls.drop_all(run, id)
+    node_transitions.set_search(run, id, replace(_search(run, id), stopped=reason, stopped_at=run.now))
     search = _search(run, id)
     for candidate in () if search.resumable else candidates(run, search):
         if candidate.status in _OPEN:
             _put(run, replace(candidate, entry=candidate.entry | {"status": "cancelled"}))
-    run.emit("search.stopped", id, search=search.id, reason=reason, candidates=search.size)
+    run.emit(events.SearchStopped(id, search.id, reason, search.size))
 
 
 def suspend(run: Run, claim: Claim) -> None:
     """Give the step back while the run is paused."""
     id = check(run, claim)
-    if run.nodes[id].state == "executing":
-        run.move(id, "requeue")
-    assign(run, id, step=run.nodes[id].step)
+    node_transitions.requeue(run, id)
+    node_transitions.assign(run, id, run.nodes[id].step)
 
 
 def wrote(run: Run, claim: Claim, delta: Delta) -> None:
@@ -166,7 +166,7 @@ def wrote(run: Run, claim: Claim, delta: Delta) -> None:
     id = check(run, claim)
     _close(run, id, CERTIFIED)
     if exposed := exposure.of_checks(run, id, run.node(id).ensures):
-        run.set(id, delta=delta)
+        node_transitions.hold_result(run, id, delta)
         waits.ask_approval(run, id, f'"{id}" has {exposed}, which may run this file that a model wrote. Run it?', "run")
     else:
         attempts.passed(run, claim, delta)
@@ -179,8 +179,8 @@ def mended(run: Run, claim: Claim, reply: Repair | Bridge, *, sealed: bool) -> N
     try:
         dialogue.follow(run, id, reply, sealed_paid=sealed)
     except Refused as refusal:  # another branch has changed the plan since this was tried
-        run.emit("reply.refused", id, why=str(refusal), stale=True)
-        assign(run, id, step="ask")
+        run.emit(events.ReplyRefused(id, str(refusal), stale=True))
+        node_transitions.assign(run, id, "ask")
 
 
 def failed(run: Run, claim: Claim, stop: Stop, best: CandidateRecord | None) -> None:
@@ -189,8 +189,9 @@ def failed(run: Run, claim: Claim, stop: Stop, best: CandidateRecord | None) -> 
     _close(run, id, stop.reason)
     search, view = _search(run, id), run.nodes[id].view
     assert view
-    count = f"{search.size} candidate{'s' * (search.size != 1)}"
-    summary = f"no certified candidate came of its search ({search.strategy}, {count}). {stop.why}"
+    summary = (
+        f"no certified candidate came of its search ({search.strategy}, {count(search.size, 'candidate')}). {stop.why}"
+    )
     if best and best.why:
         summary += f" The best was stopped because {best.why.rstrip('.')}."
     if stop.reason in (BUDGET, NO_MODEL):
@@ -208,7 +209,7 @@ def _wait_for_operator(run: Run, id: str, stop: Stop) -> None:
     if _search(run, id).want != "file":
         return tiers.stop(run, id, reason, stop.why)
     failure = Failure("postcondition", stop.why, action=run.node(id).action)
-    run.emit("node.failed", id, attempt=run.nodes[id].attempts, author=run.author(id), failure=failure)
-    run.move(id, "fail", ended_at=run.now)
-    tiers.remember(run, id, failure)
+    run.emit(events.NodeFailed(id, run.nodes[id].attempts, failure, run.author(id)))
+    node_transitions.fail(run, id)
+    node_transitions.add_failure(run, id, failure)
     return escalate(run, id, reason, f'"{id}" cannot go on with its search. {stop.why}')

@@ -14,6 +14,7 @@ from replan.plans.core.cascade import unlock
 from replan.plans.spec.checks import Check
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT, INVARIANTS, Task
+from replan.plans.state import events, node_transitions, run_transitions
 from replan.plans.state.records import Header, Json, Setup, ToolSpec
 from replan.plans.state.run import Run
 
@@ -46,7 +47,7 @@ def create(
         # A run keeps its task without the nodes, and in a task with none a model may change every file.
         setup = replace(setup, task=setup.task | {"writable": []})
     run = Run(id, setup, Header(now, len(task.nodes)))
-    run.emit("run.submitted", setup=setup)
+    run.emit(events.RunSubmitted(setup))
     needed = {parent for node in task.nodes for parent in node.needs}
     last = [node.id for node in task.nodes if node.id not in needed]
     gate = Node(id=INVARIANTS, goal="The invariants hold at the start", ensures=task.invariants)
@@ -57,11 +58,11 @@ def create(
         bound = tool_binding.bind(node, catalog)
         run.add(bound, written if bound is node else None)
     if task.nodes:
-        run.set(ACCEPT, planned=True)  # the author has planned the way to it, so a model's plan is not the first
+        node_transitions.mark_planned(run, ACCEPT)  # by the author, so a model's plan is not the first
     for node in task.nodes:
         if isinstance(node.for_each, list):
             for_each.expand(run, node.id, for_each.draft(run, node.id, node.for_each))
-    run.update(size=len(run.nodes) - 1 - bool(task.invariants))
+    run_transitions.set_size(run, len(run.nodes.keys() - {ACCEPT, INVARIANTS}))
     unlock(run, list(run.nodes))
     return run
 

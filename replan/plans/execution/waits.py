@@ -5,12 +5,12 @@ from itertools import chain, islice
 
 from replan.common.text import digest
 from replan.plans.core import cascade, effects, escalations, exposure
-from replan.plans.core.claims import assign, withdraw
+from replan.plans.core.claims import withdraw
 from replan.plans.core.ending import end, escalate, optional_target
 from replan.plans.errors import Refused
-from replan.plans.recovery.tiers import remember
 from replan.plans.spec.nodes import Node, OutsideEvent
 from replan.plans.spec.values import check_outputs
+from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Failure, Json, Message, StepKind, Verdict
 from replan.plans.state.run import Run
 
@@ -50,30 +50,22 @@ def _model_written(run: Run, ids: Iterable[str]) -> Json:
 def ask_approval(run: Run, id: str, question: str, resume: StepKind | None = None) -> None:
     """Ask before a node starts, or with `resume` before it goes on."""
     node, record = run.node(id), run.nodes[id]
-    assign(run, id, until=expiry(run, node))
+    node_transitions.assign(run, id)
+    node_transitions.set_timer(run, id, expiry(run, node))
     above = run.ancestors(id) if record.tainted else ()
     written = (other for other in chain([id] if resume else [], above) if run.author(other) == "model")
     without = () if node.outside and effects.repeat_questions(run, id) else ("done",)
-    escalations.ask(
-        run,
-        id,
-        "approval",
-        question,
-        resume=resume,
-        without=without,
-        inputs=cascade.inputs(run, id),
-        action=node.action,
-        model_written=_model_written(run, written),
-    )
+    facts = {"inputs": cascade.inputs(run, id), "action": node.action, "model_written": _model_written(run, written)}
+    escalations.ask(run, id, "approval", question, resume=resume, without=without, facts=facts)
 
 
 def ask_sign_off(run: Run, id: str, question: str, model_written: list[str]) -> None:
     """Ask about a node's result, which every check that a machine runs has passed."""
     delta = run.nodes[id].delta
     assert delta
-    run.set(id, until=expiry(run, run.node(id)))
-    shown = _model_written(run, model_written)
-    escalations.ask(run, id, "approval", question, without=("done",), outputs=delta.outputs, model_written=shown)
+    node_transitions.set_timer(run, id, expiry(run, run.node(id)))
+    facts = {"outputs": delta.outputs, "model_written": _model_written(run, model_written)}
+    escalations.ask(run, id, "approval", question, without=("done",), facts=facts)
 
 
 def begin(run: Run, id: str, node: Node) -> None:
@@ -81,17 +73,16 @@ def begin(run: Run, id: str, node: Node) -> None:
         ask_approval(run, id, node.approve)
     elif isinstance(node.wait, OutsideEvent):
         name = node.wait.event
-        assign(run, id, event=name, until=expiry(run, node), note=f'Waiting for the event "{name}".')
-        run.emit("node.waiting", id, event=name)
+        node_transitions.assign(run, id)
+        node_transitions.listen(run, id, name)
+        node_transitions.delay(run, id, expiry(run, node), f'Waiting for the event "{name}".')
+        run.emit(events.NodeWaiting(id, event=name))
         _deliver_stored(run, id, name)
     else:
         assert node.wait is not None
-        assign(run, id, until=run.now + node.wait, note=f"Waiting for {node.wait:g} s.")
-        run.emit("node.waiting", id, until=run.now + node.wait)
-
-
-def release(run: Run, id: str, answer: Json) -> None:
-    assign(run, id, step="run", answer=answer, event=None, until=None)
+        node_transitions.assign(run, id)
+        node_transitions.delay(run, id, run.now + node.wait, f"Waiting for {node.wait:g} s.")
+        run.emit(events.NodeWaiting(id, until=run.now + node.wait))
 
 
 def _payload_for(run: Run, id: str, payload: Json) -> Json:
@@ -103,14 +94,14 @@ def _deliver_stored(run: Run, id: str, name: str) -> None:
     stored = run.messages.get(name, Message(())).payloads
     for index, payload in enumerate(stored):
         try:
-            release(run, id, _payload_for(run, id, payload))
+            node_transitions.end_wait(run, id, _payload_for(run, id, payload))
         except Refused:
             continue  # it was meant for another node that waits for this name
         return run.messages.put(name, Message(stored[:index] + stored[index + 1 :]))
     return None
 
 
-def send(run: Run, name: str, payload: Json, **who: object) -> None:
+def send(run: Run, name: str, payload: Json, *, by: str | None = None, why: str | None = None) -> None:
     """Release every node that waits for an event. With none waiting yet, it is kept for the next that does."""
     waiting = run.in_order(run.listeners.get(name, ()))
     if waiting:
@@ -119,9 +110,9 @@ def send(run: Run, name: str, payload: Json, **who: object) -> None:
         answers = {}
         _check_expected(run, name, payload)
         run.messages.put(name, Message((*run.messages.get(name, Message(())).payloads, payload)))
-    run.emit("event.received", event=name, payload=payload, **who)
+    run.emit(events.EventReceived(None, name, payload, by=by, why=why))
     for id, answer in answers.items():
-        release(run, id, answer)
+        node_transitions.end_wait(run, id, answer)
 
 
 def _check_expected(run: Run, name: str, payload: Json) -> None:
@@ -140,10 +131,8 @@ def _check_expected(run: Run, name: str, payload: Json) -> None:
 def refuse(run: Run, id: str, why: str) -> None:
     """A rejection, or an approval that expired: no model is asked to find a way round it."""
     withdraw(run, id, "expired")
-    if run.nodes[id].state != "failed":  # as an interrupted effect is, until it has been signed off
-        run.move(id, "fail")
-    run.set(id, delta=None, ended_at=run.now, unapproved=True)
-    run.emit("node.failed", id, attempt=run.nodes[id].attempts, failure=Failure("precondition", why))
+    node_transitions.fail_unapproved(run, id)
+    run.emit(events.NodeFailed(id, run.nodes[id].attempts, Failure("precondition", why)))
     if target := optional_target(run, id):
         cascade.skip(run, target, why)
     else:
@@ -156,14 +145,15 @@ def tick(run: Run) -> None:
     while run.timers and run.timers[id := run.timers.first()] <= run.now:
         record = run.nodes[id]
         if record.step:
-            run.set(id, until=None)
+            node_transitions.set_timer(run, id, None)
         elif record.escalation:
             refuse(run, id, f'The approval of "{id}" expired.')
         elif record.event:
             failure = Failure("precondition", f'The event "{record.event}" did not come before the wait expired.')
-            run.move(id, "fail", until=None, event=None, ended_at=run.now)
-            run.emit("node.failed", id, attempt=record.attempts, failure=failure)
-            remember(run, id, failure)
+            node_transitions.stop(run, id)
+            node_transitions.fail(run, id)
+            run.emit(events.NodeFailed(id, record.attempts, failure))
+            node_transitions.add_failure(run, id, failure)
             escalate(run, id, "not_repairable", f'"{id}" failed: {failure.summary}')
         else:
-            release(run, id, {})
+            node_transitions.end_wait(run, id, {})

@@ -1,4 +1,4 @@
-"""What an operator can do to a live run unasked. `who` is recorded in the trail."""
+"""What an operator can do to a live run unasked. `by` and `why` are recorded in the trail."""
 
 from pydantic import ValidationError
 
@@ -11,7 +11,9 @@ from replan.plans.spec.nodes import Action
 from replan.plans.spec.problems import explain
 from replan.plans.spec.task import INVARIANTS
 from replan.plans.spec.validation import check_node
-from replan.plans.state.records import ENDED, Json, ReusableResult
+from replan.plans.state import events, node_transitions, run_transitions
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json, ReusableResult
 from replan.plans.state.run import Run
 
 
@@ -21,20 +23,28 @@ def require_live(run: Run, advice: str = "") -> None:
         raise Refused(f"Run {run.id} {state}. {advice}".strip())
 
 
-def pause(run: Run, paused: bool, **who: object) -> None:
+def pause(run: Run, paused: bool, *, by: str | None = None, why: str | None = None) -> None:
     """Nodes that are executing finish; no other starts."""
     require_live(run)
     if run.header.paused != paused:
-        run.update(paused=paused)
-        run.emit("operator.paused" if paused else "operator.resumed", **who)
+        run_transitions.set_paused(run, paused)
+        kind = events.OperatorPaused if paused else events.OperatorResumed
+        run.emit(kind(None, by=by, why=why))
 
 
-def cancel(run: Run, reason: str = "An operator cancelled it.", /, **who: object) -> None:
+def cancel(
+    run: Run,
+    reason: str = "An operator cancelled it.",
+    *,
+    by: str | None = None,
+    why: str | None = None,
+    escalation: str | None = None,
+) -> None:
     if run.header.status == "cancelled":
         return
     if run.header.status in ENDED:
         require_live(run)
-    run.emit("operator.cancelled", reason=reason, **who)
+    run.emit(events.OperatorCancelled(None, reason, escalation, by=by, why=why))
     end(run, "cancelled", reason)
     if run.failed_undos:  # nothing is undone beneath an effect that still stands
         effects.leave_standing(run, run.to_undo)
@@ -69,7 +79,7 @@ def reusable(run: Run, id: str) -> ReusableResult | None:
     return ReusableResult(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)
 
 
-def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None:
+def revoke(run: Run, id: str, action: Json | None = None, *, by: str | None = None, why: str | None = None) -> None:
     """Take back a verified node and all below it. Once their effects are undone, they run again."""
     require_live(run, "Use `replan fork` to do part of it again.")
     if id not in run.nodes or id == INVARIANTS:
@@ -80,7 +90,7 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
         check_action(run, id, action)
     elif run.node(id).kind is None and (bridges := run.in_order(run.bridges.get(id, ()))):
         raise Refused(f'"{id}" has no action: its work was done by {", ".join(bridges[:10])}. Revoke one of those.')
-    run.emit("operator.revoked", id, action=action, **who)
+    run.emit(events.OperatorRevoked(id, action, by=by, why=why))
     # To revoke a `for_each` node is to revoke what it gathered.
     roots = dict.fromkeys([id, *for_each.copies(run, id)])
     below = list(run.descendants(id))
@@ -88,12 +98,8 @@ def revoke(run: Run, id: str, action: Json | None = None, **who: object) -> None
     for node in [*roots, *below]:
         if node not in run.to_undo:
             withdraw(run, node, "revoked")
-        if run.nodes[node].state != "invalidated":
-            run.move(node, "invalidate")
-        run.set(
-            node, kept=kept.get(node), delta=None, forced=True, retried=0, revoked=node in roots or node in run.revoked
-        )
+        node_transitions.revoke(run, node, kept.get(node), held=node in roots or node in run.revoked)
     if action is not None:
-        run.set(id, action=action, ordered=action, author="operator")
-    run.emit("nodes.invalidated", id, nodes=[*roots, *below])
+        node_transitions.use_operators_action(run, id, action)
+    run.emit(events.NodesInvalidated(id, [*roots, *below]))
     effects.call_for_undo(run, [*roots, *below])

@@ -6,24 +6,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from replan.plans.core import budgets, cascade, effects, escalations
-from replan.plans.core.claims import assign
 from replan.plans.core.ending import end
 from replan.plans.errors import Refused
 from replan.plans.execution import attempts, waits
 from replan.plans.operator import controls
 from replan.plans.recovery import dialogue, splice, tiers
 from replan.plans.spec.values import check_outputs
+from replan.plans.state import node_transitions
 from replan.plans.state.records import Amounts, Delta, Escalation, Json
 from replan.plans.state.run import Run
-
-_KEPT_HINTS = 3
 
 
 class AlreadyClosed(Refused):
     """Someone, or something, came first."""
 
 
-def resolve(run: Run, name: str, decision: str, argument: Any = None, **who: object) -> None:
+def resolve(
+    run: Run, name: str, decision: str, argument: Any = None, *, by: str | None = None, why: str | None = None
+) -> None:
     """`argument` is an action, a hint's text, the amounts of a grant, or the outputs that go with `done`."""
     escalation = run.escalations[name]
     if not escalation.open:
@@ -33,11 +33,11 @@ def resolve(run: Run, name: str, decision: str, argument: Any = None, **who: obj
             f'"{decision}" does not apply to this escalation. Choose from: {", ".join(escalation.decisions)}.'
         )
     if decision == "cancel":
-        return controls.cancel(run, escalation=name, **who)
+        return controls.cancel(run, escalation=name, by=by, why=why)
     # Whatever can refuse comes before the first change.
     carry_out = _prepare(run, escalation, decision, argument)
-    outcome = f"{decision} by {who['by']}" if who.get("by") else decision
-    escalations.close(run, name, outcome, decision=decision, argument=argument, **who)
+    outcome = f"{decision} by {by}" if by else decision
+    escalations.close(run, name, outcome, decision=decision, argument=argument, by=by, why=why)
     return carry_out()
 
 
@@ -63,9 +63,7 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
             return lambda: waits.refuse(run, id, f'An operator rejected "{id}".')
         case "action":
             controls.check_action(run, id, argument)
-            return lambda: tiers.run_again(
-                run, id, action=argument, ordered=argument, author="operator", forced=True, approved=_repeats(run, id)
-            )
+            return lambda: _use_action(run, id, argument)
         case "hint":
             if not isinstance(argument, str) or not argument.strip():
                 raise Refused('A hint needs its text, as in `hint "The library is in vendor/"`.')
@@ -74,7 +72,7 @@ def _prepare(run: Run, escalation: Escalation, decision: str, argument: Any) -> 
             return lambda: _skip(run, id, escalation)
         case "done" if escalation.reason == "approval":
             outputs = check_outputs(run.node(id), argument or (run.effects[id].outputs if id in run.effects else {}))
-            return lambda: waits.release(run, id, outputs)
+            return lambda: node_transitions.end_wait(run, id, outputs)
         case "done":
             outputs = check_outputs(run.node(id), argument or run.effects[id].outputs)
             return lambda: _done(run, id, outputs)
@@ -89,33 +87,43 @@ def _repeats(run: Run, id: str) -> bool:
     return id in run.effects and run.effects[id].status == "failed"
 
 
+def _use_action(run: Run, id: str, action: Json) -> None:
+    node_transitions.use_operators_action(run, id, action)
+    node_transitions.set_approved(run, id, _repeats(run, id))
+    tiers.run_again(run, id, forced=True)
+
+
 def _retry(run: Run, id: str, escalation: Escalation) -> None:
     if escalation.resume:
-        assign(run, id, step=escalation.resume)
+        node_transitions.assign(run, id, escalation.resume)
     else:
-        tiers.run_again(run, id, forced=True, approved=_repeats(run, id), pinned=None)
+        node_transitions.set_approved(run, id, _repeats(run, id))
+        node_transitions.set_pinned(run, id, None)
+        tiers.run_again(run, id, forced=True)
 
 
 def _skip(run: Run, id: str, escalation: Escalation) -> None:
     if escalation.reason == "approval":  # no longer offered, but a stored escalation may list it
-        run.set(id, unapproved=True)
+        node_transitions.withhold_approval(run, id)
     cascade.skip(run, id, "An operator skipped it.")
 
 
 def _approve(run: Run, id: str, escalation: Escalation) -> None:
     record = run.nodes[id]
     if escalation.resume:
-        assign(run, id, step=escalation.resume, approved=True)
+        node_transitions.assign(run, id, escalation.resume)
+        node_transitions.set_approved(run, id, True)
     elif record.delta:
         attempts.signed_off(run, id)
     elif record.state == "executing":
-        waits.release(run, id, {})
+        node_transitions.end_wait(run, id, {})
     else:
-        assign(run, id, step="run", approved=True)
+        node_transitions.assign(run, id, "run")
+        node_transitions.set_approved(run, id, True)
 
 
 def _hint(run: Run, id: str, text: str) -> None:
-    run.set(id, hints=(*run.nodes[id].hints, text)[-_KEPT_HINTS:])
+    node_transitions.add_hints(run, id, text)
     tiers.reconsider(run, id)
 
 
@@ -132,14 +140,16 @@ def _done(run: Run, id: str, outputs: Json) -> None:
 
 def _not_done(run: Run, id: str) -> None:
     until = effects.over_at(run, id)
-    effects.record(run, id, "absent")
+    effects.rule_out(run, id)
     note = "Waiting until the last attempt has surely ended." if until else None
-    tiers.run_again(run, id, forced=True, approved=True, until=until, note=note)
+    node_transitions.set_approved(run, id, True)
+    tiers.run_again(run, id, forced=True)
+    node_transitions.delay(run, id, until, note)
 
 
 def _after_failed_undo(run: Run, id: str, decision: str) -> None:
     """To retry, nothing is needed: the undo is still due."""
     if decision == "done":
-        effects.record(run, id, "undone")
+        effects.finish_undo(run, id, over=run.effects[id].over)
     elif decision == "skip":
         effects.leave_standing(run, [id])

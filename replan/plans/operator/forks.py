@@ -6,10 +6,11 @@ from replan.plans.core import effects, for_each
 from replan.plans.core.cascade import unlock
 from replan.plans.errors import Refused
 from replan.plans.operator import controls
-from replan.plans.recovery.tiers import unrepaired
 from replan.plans.spec.fields import quoted, suggestion
 from replan.plans.spec.task import Task
-from replan.plans.state.records import ENDED, Definition, Header, Json, NodeRecord, ReusableResult, Revision, Setup
+from replan.plans.state import events, node_transitions
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Definition, Header, Json, NodeRecord, ReusableResult, Revision, Setup
 from replan.plans.state.run import Run, author_of
 
 
@@ -29,7 +30,7 @@ class Source(Struct, frozen=True):
 def _mending(record: NodeRecord) -> NodeRecord:
     """A repair that never passed is left behind."""
     proven = record.author != "model" or record.state == "verified" or record.kept is not None
-    record = record if proven else unrepaired(record)
+    record = record if proven else record.without_repair()
     return NodeRecord(
         action=record.action, author=record.author, ordered=record.ordered, planned=record.planned, hints=record.hints
     )
@@ -75,14 +76,14 @@ def with_given_params(source: Source, task: Task) -> Task:
 def as_mended(source: Source, id: str, setup: Setup, now: float) -> Run:
     """The old plan, with who wrote each part of it. Budgets, churn and the quarantine ledger start afresh."""
     run = Run(id, setup, Header(now, source.header.size, revision=source.header.revision))
-    run.emit("run.submitted", setup=setup)
+    run.emit(events.RunSubmitted(setup))
     for node, definition in source.definitions.items():
         run.definitions.put(node, definition)
         run.nodes.put(node, source.records[node])
     for revision in source.revisions:
         run.revisions.put(str(revision.number), revision)
-    actions = {node: [record.author, record.action] for node, record in source.records.items() if record.action}
-    run.emit("plan.inherited", definitions=source.definitions, actions=actions)
+    actions = {node: (record.author, record.action) for node, record in source.records.items() if record.action}
+    run.emit(events.PlanInherited(source.definitions, actions))
     unlock(run, list(run.nodes))
     return run
 
@@ -114,4 +115,4 @@ def offer_results(source: Source, run: Run) -> None:
             continue
         was_models = author_of(source.definitions[id], source.records[id]) == "model"
         if was_models == (run.author(id) == "model"):
-            run.set(id, kept=kept)
+            node_transitions.offer_result(run, id, kept)

@@ -6,8 +6,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from replan.common.text import trim
-from replan.plans.core import budgets, cascade, exposure, privacy, tool_binding
-from replan.plans.core.claims import Claim, assign, check
+from replan.plans.core import budgets, cascade, exposure, model_calls, privacy, tool_binding
+from replan.plans.core.claims import Claim, check
 from replan.plans.errors import Refused
 from replan.plans.recovery import eligibility, splice, tiers
 from replan.plans.recovery.brief import Brief, Tried
@@ -15,7 +15,8 @@ from replan.plans.recovery.replies import Bridge, GiveUp, Probe, Repair, parse_r
 from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.validation import check_node
-from replan.plans.state.records import Amounts, Json, Mending, Probed, Reason
+from replan.plans.state import events, node_transitions
+from replan.plans.state.records import Amounts, Json, Mending, ModelCall, Probed, Reason
 from replan.plans.state.run import Run
 
 MAX_REFUSALS = 2
@@ -79,7 +80,7 @@ def no_model(run: Run, claim: Claim) -> None:
     tiers.stop(run, check(run, claim), "not_repairable", "No model is set to mend it (REPLAN_MODEL=none).")
 
 
-def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
+def reserve(run: Run, claim: Claim, most: Amounts, model: str | None = None, prompt: str | None = None) -> bool:
     """Set aside the most that a call can cost. False means that it must not be made."""
     id = check(run, claim)
     if eligibility.has_sealed_check(run, id) and budgets.left(run, id, "sealed_runs") < 1:
@@ -87,24 +88,33 @@ def reserve(run: Run, claim: Claim, most: Amounts, **facts: object) -> bool:
         return False
     if short := budgets.shortfall(run, id, most):
         if short.passing:
-            assign(run, id, step="ask", until=run.now + 1, note="Waiting for other model calls to settle the budget.")
+            node_transitions.assign(run, id, "ask")
+            node_transitions.delay(run, id, run.now + 1, "Waiting for other model calls to settle the budget.")
         else:
             tiers.stop(run, id, "budget", short.why)
         return False
-    budgets.reserve(run, id, most)
-    run.set(id, mending=replace(_mending(run, id), revision=run.header.revision))
-    run.emit("model.asked", id, want=_mending(run, id).want, reserved=most, **facts)
+    mending = _mending(run, id)
+    model_calls.send_own(run, ModelCall(id, prompt, purpose=mending.want), most, model)
+    node_transitions.set_mending(run, id, replace(mending, revision=run.header.revision))
+    run.emit(events.ModelAsked(id, mending.want, most, model, prompt))
     return True
 
 
 def answered(
-    run: Run, claim: Claim, text: str, cut_off: bool, used: Amounts, *, refused: str | None = None, **facts: object
+    run: Run,
+    claim: Claim,
+    text: str,
+    cut_off: bool,
+    used: Amounts,
+    *,
+    blob: str | None = None,
+    refused: str | None = None,
 ) -> None:
-    """Settle a call, and act on its reply. `refused` is why the worker has refused it already, if it has."""
+    """Settle a call, and act on its reply. `blob` has the text, and `refused` says why the worker refuses it."""
     id = check(run, claim)
-    budgets.settle(run, id, used | {"model_calls": 1})
-    run.set(id, faults=0)
-    run.emit("model.answered", id, used=used, cut_off=cut_off, **facts)
+    model_calls.settle_own(run, id, "answer", used | {"model_calls": 1}, blob)
+    node_transitions.set_faults(run, id, 0)
+    run.emit(events.ModelAnswered(id, used, cut_off, reply=blob))
     mending, reply = _mending(run, id), None
     try:
         if refused:
@@ -113,11 +123,11 @@ def answered(
         follow(run, id, reply)
     except Refused as refusal:
         stale = isinstance(reply, Bridge) and _is_stale(run, reply, mending.revision)
-        run.emit("reply.refused", id, why=str(refusal), stale=stale or None)
+        run.emit(events.ReplyRefused(id, str(refusal), stale))
         if stale:  # another splice may be the cause, so the model is asked afresh
-            assign(run, id, step="ask")
+            node_transitions.assign(run, id, "ask")
         elif len(mending.refusals) < MAX_REFUSALS:
-            assign(run, id, step="ask", mending=replace(mending, refusals=(*mending.refusals, str(refusal))))
+            node_transitions.ask_model(run, id, replace(mending, refusals=(*mending.refusals, str(refusal))))
         else:
             give_up(run, id, f"The model's replies were refused, the last because: {refusal}")
 
@@ -135,7 +145,7 @@ def follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp, *, sealed
     mending = _mending(run, id)
     match reply:
         case GiveUp():
-            run.emit("model.gave_up", id, reason=reply.reason)
+            run.emit(events.ModelGaveUp(id, reply.reason))
             give_up(run, id, f"The model gave up: {reply.reason}")
         case Probe():
             if budgets.left(run, id, "probes") < 1:
@@ -143,14 +153,16 @@ def follow(run: Run, id: str, reply: Repair | Bridge | Probe | GiveUp, *, sealed
             if any(probed.command == reply.command for probed in mending.probed):
                 raise Refused("That probe has been run, and its output is above.")
             budgets.charge(run, id, probes=1)
-            assign(run, id, step="probe", mending=replace(mending, probe=reply.command))
+            node_transitions.assign(run, id, "probe")
+            node_transitions.set_mending(run, id, replace(mending, probe=reply.command))
         case Repair():
             check_repair(run, id, run.node(id).with_action(reply.action))
             budgets.charge(run, id, repairs=1, **sealed)
-            run.emit("node.repaired", id, action=reply.action, reason=reply.reason)
-            tiers.run_again(run, id, action=reply.action, author="model")
+            run.emit(events.NodeRepaired(id, reply.action, reply.reason))
+            node_transitions.use_repair(run, id, reply.action)
+            tiers.run_again(run, id)
             if exposure.at_start(run, id, run.node(id)):  # an earlier approval was for other work
-                run.set(id, approved=False)
+                node_transitions.set_approved(run, id, False)
         case Bridge():
             _bridge(run, id, reply, sealed)
 
@@ -178,8 +190,10 @@ def _bridge(run: Run, id: str, bridge: Bridge, sealed: Amounts) -> None:
     if not tiers.can_replan(run, id):
         held = "budget", "Another branch has spent the last replan. `grant replans=1` buys another."
     elif not prepared.judged:
-        lost = eligibility.may_run_unattended(run, id)
-        held = "not_repairable", f"The model proposes a bridge{', which removes the checks on it' * lost}."
+        if eligibility.may_run_unattended(run, id):
+            held = "not_repairable", "The model proposes a bridge, which removes the checks on it."
+        else:
+            held = "not_repairable", "The model proposes a bridge."
     elif not tiers.is_first_plan(run, id) and churn > budgets.churn_limit(run):
         held = "churn", f"The model proposes a bridge that takes the plan's churn to {churn:.2f}, past its limit."
     if held is None:
@@ -201,6 +215,6 @@ def probed(run: Run, claim: Claim, output: str, log: str | None) -> None:
     id = check(run, claim)
     mending = _mending(run, id)
     assert mending.probe is not None
-    run.emit("node.probed", id, command=mending.probe, log=log)
+    run.emit(events.NodeProbed(id, mending.probe, log))
     seen = (*mending.probed, Probed(mending.probe, output))[-_KEPT_PROBES:]
-    assign(run, id, step="ask", mending=replace(mending, probe=None, probed=seen))
+    node_transitions.ask_model(run, id, replace(mending, probe=None, probed=seen))

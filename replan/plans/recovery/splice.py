@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from replan.common.graph import walk
 from replan.plans.core import approvals, budgets, cascade, judgement, tool_binding
-from replan.plans.core.claims import assign
 from replan.plans.errors import Refused
 from replan.plans.policy.permissions import always_pinned
 from replan.plans.policy.signatures import signature
@@ -18,6 +17,7 @@ from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Action, Node
 from replan.plans.spec.task import MAX_NODES, Allow
 from replan.plans.spec.validation import check_id, check_node, order
+from replan.plans.state import events, node_transitions, run_transitions
 from replan.plans.state.records import Json, Revision
 from replan.plans.state.run import Run
 
@@ -220,7 +220,7 @@ def _rewire(run: Run, id: str, suppliers: dict[str, str]) -> None:
         spec["inputs"] = swapped(spec["inputs"])
     if isinstance(spec.get("for_each"), str):
         spec["for_each"] = suppliers.get(spec["for_each"], spec["for_each"])
-    run.redefine(id, spec=spec, supplied=swapped(definition.supplied))
+    run.set_contract(id, spec, swapped(definition.supplied))
 
 
 def commit(run: Run, splice: Splice, *, approved: bool = False) -> None:
@@ -228,11 +228,11 @@ def commit(run: Run, splice: Splice, *, approved: bool = False) -> None:
     failed, stays = splice.failed, splice.failed not in splice.removed
     definition = run.definitions[failed]
     if tiers.is_first_plan(run, failed):
-        run.update(size=run.header.size + len(splice.nodes))
+        run_transitions.set_size(run, run.header.size + len(splice.nodes))
+        run_transitions.revise(run, churn=0)
     else:
         budgets.charge(run, failed, replans=1)
-        run.update(churned=run.header.churned + splice.churn)
-    run.update(revision=run.header.revision + 1)
+        run_transitions.revise(run, splice.churn)
 
     moved = {name: to for name, to in splice.suppliers.items() if source(name)[0] in splice.removed}
     changed = {id: f"now needs {', '.join(needs)}" for id, needs in splice.needs.items()}
@@ -245,19 +245,20 @@ def commit(run: Run, splice: Splice, *, approved: bool = False) -> None:
         run.remove(id)
     for node in splice.nodes:
         run.add(node, author="model", serves=definition.serves or failed, given=definition.given)
-        run.set(node.id, hints=hints)
+        node_transitions.add_hints(run, node.id, *hints)
     for removed in removed_budgets:
         budgets.hand_over(run, removed)
     for id, needs in splice.needs.items():
-        run.redefine(id, needs=needs)
+        run.set_needs(id, needs)
     if stays:
         _stand_back(run, splice)
-        changed[failed] += "; it keeps its checks and loses its action" * splice.emptied
+        if splice.emptied:
+            changed[failed] += "; it keeps its checks and loses its action"
 
     added = tuple(node.id for node in splice.nodes)
     revision = Revision(run.header.revision, failed, splice.reason, added, tuple(splice.removed), changed, approved)
     run.revisions.put(str(revision.number), revision)
-    run.emit("plan.revised", failed, revision=revision, nodes=[node.plain() for node in splice.nodes])
+    run.emit(events.PlanRevised(failed, revision, [node.plain() for node in splice.nodes]))
     cascade.restore(run, [*splice.needs, *run.children[failed]])
     cascade.unlock(run, added)
 
@@ -269,7 +270,6 @@ def _stand_back(run: Run, splice: Splice) -> None:
     spec = run.definitions[id].spec
     if splice.emptied:
         spec = {key: value for key, value in spec.items() if key not in (run.planned(id).action or ())}
-        run.set(id, action=None, author=None, ordered=None)
-    run.redefine(id, spec=spec, supplied=run.definitions[id].supplied | supplied)
-    assign(run, id, mending=None, planned=True)
-    run.move(id, "bridge")
+        node_transitions.drop_action(run, id)
+    run.set_contract(id, spec, run.definitions[id].supplied | supplied)
+    node_transitions.await_bridge(run, id)

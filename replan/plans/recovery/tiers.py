@@ -1,28 +1,19 @@
 """Choosing the cheapest tier that may mend a failed node: retry, local repair, resynthesis, escalation."""
 
-from typing import Any
+from typing import Unpack
 
-from msgspec.structs import replace
-
-from replan.plans.core import budgets, cascade, privacy
-from replan.plans.core.claims import Claim, assign, check
+from replan.plans.core import budgets, cascade, escalations, privacy
+from replan.plans.core.claims import Claim, check
 from replan.plans.core.ending import escalate, optional_target
 from replan.plans.recovery import eligibility
 from replan.plans.spec.task import INVARIANTS
-from replan.plans.state.records import Failure, Mending, NodeRecord, Reason
+from replan.plans.state import events, node_transitions
+from replan.plans.state.records import Failure, Mending, Reason
 from replan.plans.state.run import Run
-
-_KEPT_FAILURES = 4
 
 
 def backoff(tries: int) -> float:
     return min(0.25 * 2.0 ** min(tries, 10), 60)
-
-
-def remember(run: Run, id: str, failure: Failure) -> None:
-    """Keep the first failure, which is the author's own, and the latest."""
-    failures = (*run.nodes[id].failures, failure)
-    run.set(id, failures=failures[:1] + failures[1:][1 - _KEPT_FAILURES :])
 
 
 def what_failed(run: Run, id: str) -> str:
@@ -30,9 +21,11 @@ def what_failed(run: Run, id: str) -> str:
     return f'"{id}" failed: {failures[-1].summary}' if failures else f'"{id}" failed.'
 
 
-def run_again(run: Run, id: str, **fields: Any) -> None:
-    assign(run, id, step="run", mending=None, answer=None, delta=None, **fields)
-    run.move(id, "retry", quick=cascade.is_quick(run, id))
+def run_again(run: Run, id: str, *, forced: bool = False) -> None:
+    """Make a failed node ready, with whatever action it has now. If `forced`, that runs even if it is quarantined."""
+    if forced:
+        node_transitions.force(run, id)
+    node_transitions.retry(run, id, quick=cascade.is_quick(run, id))
     cascade.restore(run, run.children[id])
 
 
@@ -44,14 +37,14 @@ def recover(run: Run, id: str) -> None:
         where = "at the start" if id == INVARIANTS else f'at "{id}"'
         escalate(run, id, "invariant", f"An invariant is false {where}: {failure.summary}")
     elif record.retried < node.retries and failure.kind != "quarantined":
-        run.emit("node.retried", id)
-        run_again(
-            run, id, retried=record.retried + 1, forced=True, until=run.now + backoff(record.retried), note="Retrying."
-        )
+        run.emit(events.NodeRetried(id))
+        node_transitions.count_retry(run, id)
+        run_again(run, id, forced=True)
+        node_transitions.delay(run, id, run.now + backoff(record.retried), "Retrying.")
     elif node.outside and failure.kind == "postcondition":
         escalate(run, id, "effect_failed", f"{what_failed(run, id)} It may have changed the outside world.")
     elif record.pinned is None and (run.task.invariants or eligibility.pinned_on_its_face(run, id) is None):
-        assign(run, id, step="diagnose")
+        node_transitions.assign(run, id, "diagnose")
     else:
         mend(run, id)
 
@@ -60,11 +53,13 @@ def diagnosed(run: Run, claim: Claim, broken: Failure | None, some_check_false: 
     """Go on, knowing which invariant is false on the node's view, and whether any of its strong checks is."""
     id = check(run, claim)
     if broken:
-        remember(run, id, broken)
+        node_transitions.add_failure(run, id, broken)
         return recover(run, id)
     pinned = eligibility.pinned_on_its_face(run, id)
-    run.set(id, pinned=not some_check_false if pinned is None else pinned)
-    run.emit("node.diagnosed", id, pinned=run.nodes[id].pinned)
+    if pinned is None:
+        pinned = not some_check_false
+    node_transitions.set_pinned(run, id, pinned)
+    run.emit(events.NodeDiagnosed(id, pinned))
     return mend(run, id)
 
 
@@ -87,7 +82,7 @@ def mend(run: Run, id: str) -> None:
         and eligibility.may_run_unattended(run, id)
     )
     if repairable and budgets.left(run, id, "repairs") >= 1:
-        return assign(run, id, step="ask", mending=Mending("repair"))
+        return node_transitions.ask_model(run, id, Mending("repair"))
     return resynthesize(run, id)
 
 
@@ -99,7 +94,7 @@ def reconsider(run: Run, id: str) -> None:
     elif search.want == "file":
         run_again(run, id, forced=True)
     else:
-        assign(run, id, step="ask", mending=Mending(search.want))
+        node_transitions.ask_model(run, id, Mending(search.want))
 
 
 def is_first_plan(run: Run, id: str) -> bool:
@@ -115,19 +110,9 @@ def can_propose(run: Run, id: str) -> bool:
     return can_replan(run, id) and run.task.on_escalation == "wait" and not optional_target(run, id)
 
 
-def unrepaired(record: NodeRecord) -> NodeRecord:
-    return replace(record, action=record.ordered, author="operator" if record.ordered else None)
-
-
-def drop_repair(run: Run, id: str) -> None:
-    """Repairs that failed are forgotten: what runs next is the action that a person gave."""
-    if run.nodes[id].author == "model":
-        run.nodes.put(id, unrepaired(run.nodes[id]))
-
-
 def resynthesize(run: Run, id: str) -> None:
     earlier = run.nodes[id].mending
-    drop_repair(run, id)
+    node_transitions.drop_repair(run, id)
     if not eligibility.may_run_unattended(run, id) and not can_propose(run, id):
         stop(run, id, "not_repairable", eligibility.UNJUDGED)
     elif not can_replan(run, id):
@@ -135,12 +120,12 @@ def resynthesize(run: Run, id: str) -> None:
     else:
         if not is_first_plan(run, id):  # a goal that is yet to be planned has not gone wrong, so all below just waits
             cascade.invalidate(run, id)
-        assign(run, id, step="ask", mending=Mending("bridge", probed=earlier.probed if earlier else ()))
+        node_transitions.ask_model(run, id, Mending("bridge", probed=earlier.probed if earlier else ()))
 
 
-def stop(run: Run, id: str, reason: Reason, why: str, **details: Any) -> None:
+def stop(run: Run, id: str, reason: Reason, why: str, **details: Unpack[escalations.Details]) -> None:
     """Escalate a node that was not mended, saying why not and what would let it be."""
-    drop_repair(run, id)
+    node_transitions.drop_repair(run, id)
     parts = [what_failed(run, id), why]
     if not eligibility.may_run_unattended(run, id):
         if why != eligibility.UNJUDGED:

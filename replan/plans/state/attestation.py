@@ -1,25 +1,28 @@
-"""Putting into the trail what a commit does to the plan, the effects, the quarantine and the spend.
+"""Tying a commit's records to the trail.
 
-Events say what happened, and not every field that changed with it. So the last event of such a commit also has a digest
-of those rows, and each amount before and after. An audit then needs no second copy of the rules to check them.
+Events say what happened, and not every field that changed with it. So the last event of each commit also has a digest
+of all the records that the commit stores. An audit then needs no second copy of the rules to check them.
 """
 
 import hashlib
-from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from replan.plans.state.records import Header, Json, NodeRecord
 from replan.plans.state.run import Run
 
-TABLES = ("definitions", "effects", "quarantine")
+HEADER = "header"
+"""The kind of record that a run's header is in a commit."""
 RUN = ""
-"""Stands for the run among the ids of those who spend."""
+"""The id of that record. It also stands for the run among the ids of those who spend."""
+
+_encode = msgspec.json.Encoder().encode
 
 
-def digest_of(tables: Mapping[str, object]) -> str:
-    """Of a commit's rows, as records or as the JSON that is stored."""
-    return hashlib.sha256(msgspec.json.encode({name: tables[name] for name in TABLES if name in tables})).hexdigest()
+def logged(header: Header) -> Header:
+    """The header as a commit has it. When the database was restored is no part of the run's history."""
+    return replace(header, restored_at=0) if header.restored_at else header
 
 
 def _account(holder: Header | NodeRecord | None) -> Json:
@@ -27,18 +30,21 @@ def _account(holder: Header | NodeRecord | None) -> Json:
     return {name: each for name, each in amounts.items() if each}
 
 
-def attest(run: Run) -> None:
-    """Most commits change none of this, and cost only the first look."""
-    old, new = run.committed[0], run.header
-    charged = old.spent is not new.spent or old.granted is not new.granted
-    if not (charged or run.definitions.before or run.effects.before or run.quarantine.before):
-        return
-    tables = {name: run.tables[name].changes() for name in TABLES if run.tables[name].before}
+def _moved_accounts(run: Run) -> dict[str, tuple[Json, Json]]:
+    """Each spend that the commit changes, before and after. With these, an exported trail shows what was spent."""
+    old, new = run.committed.header, run.header
+    if not (new.spent or new.granted):
+        return {}
     accounts = {RUN: (_account(old), _account(new))}
-    if new.spent or new.granted:
-        accounts |= {id: (_account(was), _account(run.nodes.get(id))) for id, was in run.nodes.before.items()}
-    moved = {id: pair for id, pair in accounts.items() if pair[0] != pair[1]}
-    if tables or moved:
-        if not run.events:
-            run.emit("ledgers.changed")
-        run.amend(rows=digest_of(tables) if tables else None, accounts=moved or None)
+    accounts |= {id: (_account(was), _account(run.nodes.get(id))) for id, was in run.nodes.before.items()}
+    return {id: pair for id, pair in accounts.items() if pair[0] != pair[1]}
+
+
+def attest(run: Run) -> str:
+    """Give the records that await their commit as JSON, and put its digest into the commit's last event."""
+    records = {kind: table.changes() for kind, table in run.tables.items() if table.before}
+    if run.header is not run.committed.header or not run.committed.seq:
+        records[HEADER] = {RUN: logged(run.header)}
+    text = _encode(records)
+    run.amend_last_event(hashlib.sha256(text).hexdigest(), _moved_accounts(run) or None)
+    return text.decode()

@@ -1,19 +1,21 @@
-"""What is stored of a run. These are a stored format: give a new field a default, and migrate any other change."""
+"""What is stored of a run.
+
+These are a stored format, which a test holds to what each release declared. Give a new field a default. To rename one,
+keep its stored key with `msgspec.field(name=...)`. Any other change needs a migration.
+"""
 
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from replan.common.files import Tree
+from replan.common.files import Blob, Tree
 from replan.plans.spec.nodes import Effect
-from replan.plans.state.lifecycle import State
+from replan.plans.state.lifecycle import CallStatus, EffectStatus, NodeState, RunStatus
 
 Json = dict[str, Any]
 Amounts = dict[str, float]
 Author = Literal["user", "model", "operator"]
-RunStatus = Literal["running", "waiting", "paused", "accepted", "failed", "cancelled"]
-ENDED: tuple[RunStatus, ...] = ("accepted", "failed", "cancelled")
-AT_REST: tuple[RunStatus, ...] = (*ENDED, "waiting")
 StepKind = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
 Level = Literal["static", "visible", "sealed", "judged", "operator"]
 Reason = Literal[
@@ -111,8 +113,8 @@ class Failure(Record, frozen=True):
     output: str = ""
     private: bool = False  # whatever wrote the output could read private files
     action: Json | None = None
-    log: str | None = None  # a blob
-    action_log: str | None = None  # where `log` is a check's
+    log: Blob | None = None
+    action_log: Blob | None = None  # where `log` is a check's
     sealed: bool = False  # `log` is a sealed check's, and for operators alone
 
 
@@ -121,7 +123,7 @@ class Verdict(Record, frozen=True):
     passed: bool
     level: Level = "visible"
     digest: str | None = None  # of the check as it was written
-    log: str | None = None
+    log: Blob | None = None
     tree: str | None = None  # the digest of what was checked
     files: str | None = None  # a digest of the check's own files
     sealed: bool = False  # its log is for operators alone
@@ -134,7 +136,7 @@ class Delta(Record, frozen=True):
     outputs: Json = {}
     writes: dict[str, str] = {}  # path to fingerprint, to find conflicts
     evidence: tuple[Verdict, ...] = ()
-    log: str | None = None
+    log: Blob | None = None
     notes: str = ""
     written: str | None = None  # the text of a model's file, unless its action has exactly that
     encoding: str = "utf-8"  # of that file
@@ -190,11 +192,11 @@ class CandidateRecord(Record, frozen=True):
     node: str
     search: int
     entry: Json  # all that a strategy sees of it
-    text: str | None = None  # a blob
+    text: Blob | None = None
     form: str | None = None  # a digest of its canonical form
     why: str = ""  # it was stopped; this may always go into a prompt
     output: str = ""  # of the check that stopped it, if a model may see that
-    log: str | None = None
+    log: Blob | None = None
     delta: Delta | None = None  # with the evidence so far
 
     @property
@@ -203,18 +205,21 @@ class CandidateRecord(Record, frozen=True):
 
 
 class ModelCall(Record, frozen=True):
-    """One reply that a search buys. A call that brought none may be tried again."""
+    """One reply that is bought from a model. A search's call that brought none may be tried again."""
 
     node: str
-    request: str  # a blob
+    request: Blob | None = None  # a learned verifier's is not kept
     meter: Literal["tokens", "verifier_tokens"] = "tokens"
-    status: Literal["due", "sent", "answered", "failed", "refused", "dropped"] = "due"
+    purpose: Literal["search", "repair", "bridge", "score"] = "search"  # all but the first are a step's own
+    status: CallStatus = "due"
+    model: str | None = None
     tries: int = 1
     worker: str | None = None
     sent_at: float = 0
+    ended_at: float | None = None
     most: Amounts = {}  # while it is in flight
     spent: Amounts = {}  # over all of its tries
-    reply: str | None = None  # a blob
+    reply: Blob | None = None
     refusal: str | None = None  # which ceiling, or `no_model`
     why: str = ""  # it failed, or was refused
     curable: bool = True
@@ -224,7 +229,7 @@ class ModelCall(Record, frozen=True):
 class NodeRecord(Record, frozen=True):
     """Where a node stands."""
 
-    state: State = "pending"
+    state: NodeState = "pending"
     attempts: int = 0
     # The work that a worker is to do next, and the claim on it.
     step: StepKind | None = None
@@ -271,11 +276,14 @@ class NodeRecord(Record, frozen=True):
     spent: Amounts = {}
     granted: Amounts = {}
 
+    def without_repair(self) -> "NodeRecord":
+        return replace(self, action=self.ordered, author="operator" if self.ordered else None)
+
 
 class EffectRecord(Record, frozen=True):
     """A node's effect on the outside world, from the commit of its intent."""
 
-    status: Literal["intended", "done", "failed", "unknown", "absent", "undoing", "undone"]
+    status: EffectStatus
     effect: Effect
     position: int  # in the trail; undo goes by it, in reverse
     at: float  # when it, or its undo, was last dispatched

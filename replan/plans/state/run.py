@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from replan.common.graph import walk
@@ -20,8 +19,8 @@ from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import Task
-from replan.plans.state import lifecycle
-from replan.plans.state.lifecycle import BLOCKING, SETTLED, Move
+from replan.plans.state.events import Event
+from replan.plans.state.lifecycle import BLOCKING, SETTLED
 from replan.plans.state.records import (
     Author,
     CandidateRecord,
@@ -44,7 +43,6 @@ Names = dict[str, None]
 """A set that keeps its order, so that one seed gives one trace."""
 
 _ABSENT = NodeRecord()
-_decode_facts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def link(previous: str, body: str) -> str:
@@ -88,12 +86,22 @@ class Privacy(NamedTuple):
     hides_files: bool  # it or an ancestor has such writes
 
 
+class Position(NamedTuple):
+    """A run's header and the end of its trail, as of one commit."""
+
+    header: Header
+    seq: int
+    head: str
+
+
 class Run:
     def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
         self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
         self.now = header.created_at
+        self.committed = Position(header, self.seq, self.head)
+        # What awaits its commit, beside the changes in the tables.
         self.events: list[StoredEvent] = []
-        self.committed = (header, self.seq, self.head)
+        self.typed_events: list[Event] = []  # the same events
         self.lineage = object()  # replaced whenever this copy takes in commits that were made elsewhere
 
         self.definitions = Table(Definition, self._index_definition)
@@ -105,8 +113,16 @@ class Run:
         self.messages = Table(Message)
         self.candidates = Table(CandidateRecord)
         self.calls = Table(ModelCall)
-        self.tables: dict[str, Table[Any]] = {
-            name: table for name, table in vars(self).items() if isinstance(table, Table)
+        self.tables: dict[str, Table[Any]] = {  # by the kind that their records are stored as
+            "definitions": self.definitions,
+            "nodes": self.nodes,
+            "effects": self.effects,
+            "escalations": self.escalations,
+            "quarantine": self.quarantine,
+            "revisions": self.revisions,
+            "messages": self.messages,
+            "candidates": self.candidates,
+            "calls": self.calls,
         }
 
         self.children: defaultdict[str, Names] = defaultdict(dict)
@@ -203,11 +219,23 @@ class Run:
                 return True
         return False
 
-    def add(self, node: Node, plain: Json | None = None, **fields: Any) -> None:
-        """`plain` is `node.plain()`, if the caller has that already."""
+    def add(
+        self,
+        node: Node,
+        plain: Json | None = None,
+        *,
+        author: Author = "user",
+        serves: str | None = None,
+        copy_of: str | None = None,
+        given: Json | None = None,
+    ) -> None:
+        """Put a new node into the plan. `plain` is `node.plain()`, if the caller has that already."""
         spec = dict(plain or node.plain())
         del spec["id"]
-        self.definitions.put(node.id, Definition(self.positions + 1, spec, tuple(spec.pop("needs", ())), **fields))
+        needs = tuple(spec.pop("needs", ()))
+        self.definitions.put(
+            node.id, Definition(self.positions + 1, spec, needs, author, serves, {}, copy_of, given or {})
+        )
         if not any(isinstance(value, dict | list) for value in spec.values()):  # which its author could still change
             self._parsed[node.id] = node
         self.nodes.put(node.id, NodeRecord("invalidated") if self.blocked[node.id] else _ABSENT)
@@ -216,48 +244,46 @@ class Run:
         self.nodes.put(id, None)
         self.definitions.put(id, None)
 
-    def redefine(self, id: str, **fields: Any) -> None:
-        self.definitions.put(id, replace(self.definitions[id], **fields))
+    def set_needs(self, id: str, needs: tuple[str, ...]) -> None:
+        self.definitions.put(id, replace(self.definitions[id], needs=needs))
 
-    def set(self, id: str, **fields: Any) -> None:
-        self.nodes.put(id, replace(self.nodes[id], **fields))
+    def set_contract(self, id: str, spec: Json, supplied: dict[str, str]) -> None:
+        self.definitions.put(id, replace(self.definitions[id], spec=spec, supplied=supplied))
 
-    def move(self, id: str, move: Move, **fields: Any) -> None:
-        record = self.nodes[id]
-        self.nodes.put(id, replace(record, state=lifecycle.after(record.state, move), **fields))
-
-    def update(self, **fields: Any) -> None:
-        self.header = replace(self.header, **fields)
-
-    def emit(self, kind: str, node: str | None = None, /, **data: Any) -> None:
+    def emit(self, event: Event) -> None:
+        """Add an event to the trail."""
         self.seq += 1
-        facts: Json = {key: value for key, value in data.items() if value is not None}
-        facts.update(seq=self.seq, at=self.now, kind=kind, node=node)
-        body = canonical(facts).decode()
-        self.head = link(self.head, body)
-        self.events.append(StoredEvent(self.seq, kind, node, body, self.head))
+        event.seq, event.at = self.seq, self.now
+        self.typed_events.append(event)
+        self._append(event)
 
-    def amend(self, **data: Any) -> None:
-        """Add to the last event, which is not committed yet."""
-        last = self.events.pop()
-        facts = _decode_facts(last.body) | {key: value for key, value in data.items() if value is not None}
-        body = canonical(facts).decode()
-        self.head = link(self.events[-1].hash if self.events else self.committed[2], body)
-        self.events.append(replace(last, body=body, hash=self.head))
+    def amend_last_event(self, commit: str, accounts: dict[str, tuple[Json, Json]] | None) -> None:
+        self.events.pop()
+        self.head = self.events[-1].hash if self.events else self.committed.head
+        last = self.typed_events[-1]
+        last.commit, last.accounts = commit, accounts
+        self._append(last)
+
+    def _append(self, event: Event) -> None:
+        body = canonical(event).decode()
+        self.head = link(self.head, body)
+        self.events.append(StoredEvent(event.seq, event.kind, event.node, body, self.head))
 
     @property
     def changed(self) -> bool:
-        return bool(self.events) or self.header is not self.committed[0] or any(t.before for t in self.tables.values())
+        return (
+            bool(self.events) or self.header is not self.committed.header or any(t.before for t in self.tables.values())
+        )
 
     def mark_committed(self) -> None:
-        self.committed = (self.header, self.seq, self.head)
-        self.events = []
+        self.committed = Position(self.header, self.seq, self.head)
+        self.events, self.typed_events = [], []
         for table in self.tables.values():
             table.before.clear()
 
     def roll_back(self) -> None:
         self.header, self.seq, self.head = self.committed
-        self.events = []
+        self.events, self.typed_events = [], []
         for table in self.tables.values():
             table.roll_back()
 

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from msgspec.structs import astuple
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
 
+from replan.plans.state import attestation
 from replan.plans.state.run import Run
 from replan.storage import identity
 from replan.storage.database import Direct
@@ -34,16 +35,16 @@ def _json(value: object) -> str:
 
 def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Changes:
     """What `statement` takes for one run. `wake` adds a row to the outbox; `task` makes it a new run."""
+    records = attestation.attest(run)
     id, seq, (old_header, _, base) = run.id, run.seq, run.committed
     header = None if run.header is old_header and task is None else _json(run.header)
     rows: Changes = {
         "runs": [(id, seq, run.head, run.header.status, header, base, run.header.restored_at)],
         "events": [(id, *astuple(event)) for event in run.events],
     }
-    records = {name: table.changes() for name, table in run.tables.items() if table.before}
-    if asked := records.pop("escalations", None):
+    if asked := run.escalations.changes():
         rows["escalations"] = [(id, key, seq, _json(each), each.open) for key, each in asked.items()]
-    rows["commits"] = [(id, seq, run.header.revision, _json(records))]
+    rows["commits"] = [(id, seq, run.header.revision, records)]
     if told := notices.in_commit(run):
         rows["notices"] = [(id, position) for position in told]
     if wake:

@@ -19,7 +19,8 @@ import structlog
 from replan.plans.core import restores
 from replan.plans.core.claims import Stale
 from replan.plans.execution import lanes
-from replan.plans.state.records import ENDED
+from replan.plans.state import run_transitions
+from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.run import Run
 from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
@@ -71,7 +72,7 @@ def _apply(run: Run, requests: list[_Request], restored_at: float) -> None:
     if any(request.rule and not request.error for request in requests) or run.changed:
         lanes.settle(run)
     if run.header.restored_at != restored_at and run.changed:  # it has ended, so there is nothing to hold
-        run.update(restored_at=restored_at)
+        run_transitions.know_of_restore(run, restored_at)
 
 
 def _changes(run: Run, requests: list[_Request]) -> commit_statement.Changes:
@@ -109,7 +110,7 @@ class Journal:
     def create(self, run: Run, task: str) -> asyncio.Future[bool]:
         """Store a new run, with word in the outbox. False means that its id is taken."""
         lanes.settle(run)
-        run.update(restored_at=self._restored_at)
+        run_transitions.know_of_restore(run, self._restored_at)
         future = asyncio.get_running_loop().create_future()
         if run.id in self._new or run.id in self._waiting or run.id in self._runs:  # a statement names a run once
             self._spawn(self._create_alone(run, task, future))
@@ -193,7 +194,7 @@ class Journal:
         try:
             while not future.done():
                 self._restored_at = (await identity.current(self._database)).restored_at
-                run.update(restored_at=self._restored_at)
+                run_transitions.know_of_restore(run, self._restored_at)
                 statement, parameters = commit_statement.statement(
                     [commit_statement.changes(run, wake=True, task=task)], again=True
                 )

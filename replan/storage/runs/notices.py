@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from replan.plans.state.records import ENDED, Json
+from replan.plans.state.lifecycle import ENDED
+from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 from replan.storage.database import Database
 from replan.storage.schema import events, notices, tasks

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from replan.common.text import storable
 from replan.plans.errors import Refused
-from replan.plans.state.records import ENDED, Definition, Escalation, Json, RunStatus, StoredEvent
+from replan.plans.state.lifecycle import ENDED, RunStatus
+from replan.plans.state.records import Definition, Escalation, Json, StoredEvent
 from replan.reports.details import Version
 from replan.storage.database import Database, Direct
 from replan.storage.runs.loader import NoSuchRun, decode_records

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from itertools import chain
 
-from replan.plans.state.records import AT_REST
+from replan.plans.state.lifecycle import AT_REST
 from replan.plans.state.run import Run
 from replan.storage.database import Database
 from replan.storage.runs import queries

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from replan.plans.state.records import RunStatus
+from replan.plans.state.lifecycle import RunStatus
 from replan.web.access import Engine, Viewer
 from replan.web.api.answers import answer
 

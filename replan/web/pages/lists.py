@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
-from replan.plans.state.records import RunStatus
+from replan.plans.state.lifecycle import RunStatus
 from replan.web.access import Engine, Viewer
 from replan.web.pages.rendering import frame, render, unchanged
 

@@ -19,7 +19,7 @@ from markupsafe import Markup
 from replan.client.client import Client
 from replan.common import text as texts
 from replan.common.text import digest, printable, trim
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from replan.reports import wording
 from replan.web.pages import phrases, shapes
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT, INVARIANTS
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 
 _ACTION = ("run", "write", "text", "tool", "with", "approve", "wait", "generate")
 _CONTRACT = ("requires", "ensures", "outputs", "effect", "undo")

@@ -6,7 +6,7 @@ from collections import Counter
 from replan.plans.core.claims import Stale
 from replan.plans.errors import Refused
 from replan.plans.execution import lanes, waits
-from replan.plans.state.records import ENDED
+from replan.plans.state.lifecycle import ENDED
 from replan.reports import summary
 from tests.plans.simulation import people
 from tests.plans.simulation.judge import Judge
