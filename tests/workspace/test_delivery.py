@@ -10,7 +10,7 @@ from replan.workspace.apply.application import apply, export
 from replan.workspace.content import CHUNK
 from replan.workspace.git import commit_branch
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import FOLDER, NAMES, Link, Script, commit_all, git, make, read
+from tests.workspace.folders import FOLDER, NAMES, Link, Script, commit_all, git, make, read
 
 ODD = [*NAMES, "--help", " lead", "trail ", "日本語", "עברית", "e\u0301", ":(glob)*", "a\\b", "n" * 255, "語" * 85]
 AWKWARD = {

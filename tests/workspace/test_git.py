@@ -8,7 +8,7 @@ from replan.plans.errors import Refused
 from replan.workspace import snapshot as snapshots
 from replan.workspace.git import commit_branch, fetch
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import commit_all, git, make, random_files, read, tree_of
+from tests.workspace.folders import commit_all, git, make, random_files, read, tree_of
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from replan.plans.errors import Refused
 from replan.workspace import content, listings
 from replan.workspace.entries import Entry
 from replan.workspace.trees import Trees
-from tests.sandbox.folders import reachable
+from tests.workspace.folders import reachable
 
 DIRECTORY = Entry("folder", 0o755)
 

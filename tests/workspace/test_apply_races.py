@@ -15,7 +15,7 @@ import pytest
 from replan.plans.errors import Refused, ReplanError
 from replan.workspace.apply.application import apply, export
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import FOLDER, Link, make, read, tree_of
+from tests.workspace.folders import FOLDER, Link, make, read, tree_of
 
 BEFORE = {"a": "1", "gone": "1", "old/a": "1", "src/a": "1", "swap": "1", "flat/a": "1", "link": Link("a"), "z": "1"}
 AFTER = {"a": "2", "src/a": "1", "src/b": "2", "swap/a": "2", "flat": "2", "link": Link("z"), "new/a": "2", "z": "2"}

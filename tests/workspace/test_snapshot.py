@@ -11,7 +11,7 @@ from replan.workspace.apply.application import export
 from replan.workspace.content import CHUNK
 from replan.workspace.folders import inside
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import FOLDER, Link, git, make, random_files, read
+from tests.workspace.folders import FOLDER, Link, git, make, random_files, read
 
 
 async def paths(trees, *arguments, folders=False, **options):

@@ -8,7 +8,7 @@ from replan.plans.errors import Refused
 from replan.workspace.apply import application as applying
 from replan.workspace.apply.application import apply, export
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import FOLDER, Link, make, random_files, read, tree_of
+from tests.workspace.folders import FOLDER, Link, make, random_files, read, tree_of
 
 BEFORE = {"edit": "1", "keep": "1", "old/a": "1", "src/a": "1", "swap": "1", "flat/a": "1"}
 AFTER = {"edit": "2", "keep": "1", "new": "2", "src/a": "1", "src/b": "2", "swap/a": "2", "flat": Link("src")}

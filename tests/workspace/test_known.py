@@ -10,7 +10,7 @@ from replan.storage.schema import blobs as stored
 from replan.workspace import content, known_files
 from replan.workspace import snapshot as snapshots
 from replan.workspace.snapshot import snapshot
-from tests.sandbox.folders import make
+from tests.workspace.folders import make
 
 
 @pytest.fixture

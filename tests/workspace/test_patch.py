@@ -4,7 +4,7 @@ import pytest
 
 from replan.workspace import patch as patches
 from replan.workspace.patch import patch
-from tests.sandbox.folders import FOLDER, git, make, random_files, read, tree_of
+from tests.workspace.folders import FOLDER, git, make, random_files, read, tree_of
 
 
 async def patch_between(trees, tmp_path, old, new):
