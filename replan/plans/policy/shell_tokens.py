@@ -1,4 +1,8 @@
-"""Bash text as tokens. Nothing is expanded or run, and any text at all can be read."""
+"""Bash text as tokens. Nothing is expanded or run, and any text at all can be read.
+
+Stored quarantine signatures are digests of these tokens. If a command's tokens changed, an action that was
+quarantined before an upgrade would run again after it.
+"""
 
 import re
 from collections.abc import Iterator

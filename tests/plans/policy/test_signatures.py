@@ -1,3 +1,4 @@
+import hashlib
 import random
 
 import pytest
@@ -57,3 +58,12 @@ def test_any_text_has_a_signature_that_leading_space_does_not_change():
         pieces = random.Random(seed).choices([*"ab \n'\"`\\()<>|&;#}", "$(", "${", "<<", "$'"], k=15)
         command = "x" + "".join(pieces)
         assert signed(run=command) == signed(run=f"\n  {command}")
+
+
+def test_commands_keep_the_signatures_that_released_runs_have_stored():
+    """The digest comes from the code of release 0.1.0. Never update it."""
+    pieces = [*"ab2 \t\n'\"`\\()<>|&;#}-", "$(", "${", "<<", "<<-", "$'", "\na\n"]
+    dice = random.Random(0)
+    signatures = [signed(run="x" + "".join(dice.choices(pieces, k=15))) for _ in range(2000)]
+    together = hashlib.sha256("".join(signatures).encode()).hexdigest()
+    assert together == "84ae3694bd764ca1377f9e1327084a5c39ef6fcc75dba39b076b7a83a1749174"
