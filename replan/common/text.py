@@ -45,7 +45,7 @@ def typed_json(text: str) -> Any:
     try:
         return _TYPED_JSON.decode(text.removeprefix("\ufeff"))  # as `"$(cat file)"` leaves it
     except json.JSONDecodeError as error:
-        line = f"line {error.lineno}, " * ("\n" in text)
+        line = f"line {error.lineno}, " if "\n" in text else ""
         raise ValueError(f"{error.msg.removesuffix(' at')} at {line}column {error.colno}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None

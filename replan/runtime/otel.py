@@ -94,7 +94,7 @@ class Exporting:
     ) -> Iterator[Attributes]:
         context = _W3C.extract({"traceparent": parent}) if parent else None
         span = self._tracer.start_span(
-            name, context, trace.SpanKind[kind], start_time=(began and int(began * 1e9)) or None
+            name, context, trace.SpanKind[kind], start_time=int(began * 1e9) if began else None
         )
         with trace.use_span(span, end_on_exit=True, record_exception=False, set_status_on_exception=False):
             try:
@@ -115,7 +115,8 @@ class Exporting:
     def sampled(self, trace_id: str, span_id: str) -> str:
         """A traceparent, flagged as the sampler decides for a root with these ids."""
         decision = self._traces.sampler.should_sample(Context(), int(trace_id, 16), "run").decision
-        return f"00-{trace_id}-{span_id}-0{int(decision is Decision.RECORD_AND_SAMPLE)}"
+        flags = "01" if decision is Decision.RECORD_AND_SAMPLE else "00"
+        return f"00-{trace_id}-{span_id}-{flags}"
 
     def waited(self, queue: str, seconds: float) -> None:
         self._delay.record(max(seconds, 0), {"replan.queue": queue})

@@ -77,6 +77,13 @@ def tool(
     """
     caller = sys._getframe(1)
     namespace, where = caller.f_globals, f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    if effect is None:
+        if undo:
+            effect = "undoable"
+        elif quick or check:
+            effect = "none"
+        else:
+            effect = "irreversible"
 
     def register(function: Function) -> Function:
         if not (inspect.isfunction(function) or inspect.ismethod(function) or hasattr(function, "__wrapped__")):
@@ -85,7 +92,7 @@ def tool(
             function,
             function.__name__ if name is None else name,
             where,
-            effect if effect is not None else "undoable" if undo else "none" if quick or check else "irreversible",
+            effect,
             next(iter(of_function(undo, namespace)), None),
             queue,
             bool(quick),

@@ -94,7 +94,8 @@ class Toolbox:
             outcome = _failure(name, failed.what, failed.log)
         except BaseException as error:  # even SystemExit, which is the tool's affair and not the worker's
             outcome = _failure(name, f"raised {type(error).__name__}", traceback.format_exc())
-            mark_is_true |= isinstance(error, asyncio.CancelledError)
+            if isinstance(error, asyncio.CancelledError):
+                mark_is_true = True
         finally:
             alarm.cancel()
         # Ask the task and the timer, not the exception: a tool may swallow a cancellation, or raise its own.

@@ -44,7 +44,8 @@ class Editor:
             await self._listings.rest()
             wish = top
             for name in split(path):
-                wish.adds |= entry is not None
+                if entry is not None:
+                    wish.adds = True
                 wish = wish.beneath.setdefault(name, _Wish())
             wish.path, wish.entry = path, entry
             self._newest = max(self._newest, entry.mtime_ns if entry else 0)

@@ -1,4 +1,7 @@
-"""A result as a patch that `git apply` takes."""
+"""A result as a patch that `git apply` takes.
+
+libgit2 writes such patches too, but a few megabytes of repeated lines take it many seconds, with the GIL held.
+"""
 
 import asyncio
 import base64
@@ -22,6 +25,7 @@ from replan.workspace.trees import Difference, Trees
 LARGEST = 50_000_000
 """A larger file is only named, so that `git apply` stops at it and does not pass it over."""
 
+_NO_BLOB = "0" * 40  # git's id for the side on which a file does not exist
 _FINE = 250_000  # the most pairs of lines to give to difflib, whose time grows with their number
 _LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()  # how a binary line says that it has 1-52 bytes
 
@@ -85,22 +89,25 @@ def _section(path: str, old: Entry | None, new: Entry | None, chunks: Mapping[st
             return head.encode()
     elif only := old or new:
         head += f"{'new' if new else 'deleted'} file mode {git_mode(only)}\n"
-    a, b = a if old else "/dev/null", b if new else "/dev/null"
+    a = a if old else "/dev/null"
+    b = b if new else "/dev/null"
     if _too_large(old, new):
         return f"{head}Binary files {a} and {b} differ\n".encode()
     was, now = _content(old, chunks), _content(new, chunks)
     mode = f" {git_mode(new)}" if old and new and git_mode(old) == git_mode(new) else ""
-    head += f"index {_blob_id(was) if old else '0' * 40}..{_blob_id(now) if new else '0' * 40}{mode}\n"
+    head += f"index {_blob_id(was) if old else _NO_BLOB}..{_blob_id(now) if new else _NO_BLOB}{mode}\n"
     if not (_is_text(was) and _is_text(now)):
         return f"{head}GIT binary patch\n".encode() + _literal(now)
-    if was != now:
-        head += f"--- {a}\n+++ {b}\n"
-    return head.encode() + b"".join(_hunks(was, now))
+    if was == now:  # an empty file came or went
+        return head.encode()
+    return f"{head}--- {a}\n+++ {b}\n".encode() + b"".join(_hunks(was, now))
 
 
 def _content(entry: Entry | None, chunks: Mapping[str, bytes]) -> bytes:
-    if entry is None or entry.target is not None:
-        return os.fsencode(entry.target or "") if entry else b""
+    if entry is None:
+        return b""
+    if entry.target is not None:
+        return os.fsencode(entry.target)
     return b"".join(chunks[digest] for digest in entry.content)
 
 
@@ -129,7 +136,7 @@ def _literal(data: bytes) -> bytes:
 
 def _hunks(was: bytes, now: bytes) -> Iterator[bytes]:
     old, new = io.BytesIO(was).readlines(), io.BytesIO(now).readlines()  # unlike `splitlines`, only at \n
-    for group in _Matcher(old, new).get_grouped_opcodes(3) if was != now else ():
+    for group in _Matcher(old, new).get_grouped_opcodes(3):
         yield b"@@ -%s +%s @@\n" % (_span(group[0][1], group[-1][2]), _span(group[0][3], group[-1][4]))
         for tag, old_start, old_end, new_start, new_end in group:
             yield from _marked(b" " if tag == "equal" else b"-", old[old_start:old_end])
@@ -138,7 +145,9 @@ def _hunks(was: bytes, now: bytes) -> Iterator[bytes]:
 
 
 def _span(start: int, end: int) -> bytes:
-    return b"%d,%d" % (start + (end > start), end - start)
+    """A range of lines, counted from 1. An empty range is named by the line before it."""
+    first = start + 1 if end > start else start
+    return b"%d,%d" % (first, end - start)
 
 
 def _marked(sign: bytes, lines: list[bytes]) -> Iterator[bytes]:
@@ -157,7 +166,9 @@ class _Matcher(SequenceMatcher[bytes]):
         i = j = 0
         for next_i, next_j in [*_anchors(self._old, self._new), (len(self._old), len(self._new))]:
             found = [Match(i + a, j + b, n) for a, b, n in _common(self._old[i:next_i], self._new[j:next_j])]
-            for block in [*found, Match(next_i, next_j, int(next_i < len(self._old)))]:
+            if next_i < len(self._old):  # an anchor, and not the end of the file
+                found.append(Match(next_i, next_j, 1))
+            for block in found:
                 if blocks and (blocks[-1].a + blocks[-1].size, blocks[-1].b + blocks[-1].size) == block[:2]:
                     blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + block.size)
                 elif block.size:
@@ -167,7 +178,7 @@ class _Matcher(SequenceMatcher[bytes]):
 
 
 def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
-    """The longest run of such lines that is in the same order on both sides."""
+    """Of the lines that each side has once, the longest run that is in the same order on both sides."""
     in_old, in_new = Counter(old), Counter(new)
     places = {line: j for j, line in enumerate(new) if in_old[line] == in_new[line] == 1}
     pairs = [(i, places[line]) for i, line in enumerate(old) if line in places]

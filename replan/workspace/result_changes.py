@@ -36,11 +36,13 @@ async def git_changes(trees: Trees, before: Tree, after: Tree) -> list[Differenc
 
 
 def git_mode(entry: Entry) -> str:
-    return "120000" if entry.kind == "link" else "100755" if entry.mode & 0o100 else "100644"
+    if entry.kind == "link":
+        return "120000"
+    return "100755" if entry.mode & 0o100 else "100644"
 
 
 def _as_git_sees(entry: Entry | None) -> object:
-    return entry and (git_mode(entry), entry.content, entry.target)
+    return (git_mode(entry), entry.content, entry.target) if entry else None
 
 
 async def write_out(trees: Trees, items: Sequence[tuple[Path, Entry]]) -> None:

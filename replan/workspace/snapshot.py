@@ -83,12 +83,17 @@ def _survey(
     for path, status in _walk(root, "", rules_above(root), include, skipped, out=False):
         split(f"{WORKSPACE}/{path}")  # refuses a path that a tree cannot hold
         stamps[path] = Stamp.of(status)
-        folders += stat.S_ISDIR(status.st_mode)
-        files += not stat.S_ISDIR(status.st_mode)
-        size += status.st_size if stat.S_ISREG(status.st_mode) else 0
+        if stat.S_ISDIR(status.st_mode):
+            folders += 1
+        else:
+            files += 1
+        if stat.S_ISREG(status.st_mode):
+            size += status.st_size
         check_size(str(root), max(files, folders), size, path)
     known.load(root, stamps, forbidden)
-    for path, stamp in stamps.items() if forbidden else ():
+    if not forbidden:
+        return stamps
+    for path, stamp in stamps.items():
         if _holds(root, path, stamp, forbidden, searched=stamp in known):
             raise Refused(
                 f"{str(root / path)!r} holds the value of a secret, and the workspace is stored. List the file in "
