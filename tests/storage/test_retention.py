@@ -14,8 +14,8 @@ from replan.storage.schema import metadata
 from replan.workspace.listings import Listings
 from replan.workspace.trees import Trees
 from tests.harness import eventually
-from tests.sandbox.folders import reachable
 from tests.storage.trails import assert_chained, sql
+from tests.workspace.folders import reachable
 
 DAY = 86400
 
