@@ -25,6 +25,7 @@ class Acted(Struct, frozen=True):
     finding: Finding
     delta: Delta  # means nothing if the finding has a problem
     forbidden: bool = False  # the problem is that a model may not leave such a delta
+    names_files: bool = False  # the problem may name a file that the action wrote
 
 
 def _tool_outputs(node: Node, value: object) -> Json:
@@ -72,6 +73,8 @@ async def _perform(step: Step, node: Node, context: CheckContext) -> Acted:
                 on_output=on_output,
             )
         delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
+        if result.refused:
+            return Acted(finding, delta, names_files=True)
     elif node.tool is not None:
         finding, value = await runner.tool(context, node.tool, node.with_, secrets)
         delta = Delta(context.tree, log=finding.log)
@@ -150,5 +153,5 @@ async def act(step: Step, node: Node, context: CheckContext) -> Acted:
         if not refusal and work.author == "model":
             refusal = _overwriting(step, made, changes)
     if refusal:
-        return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True)
+        return replace(acted, finding=replace(acted.finding, problem=refusal), forbidden=True, names_files=True)
     return replace(acted, delta=replace(acted.delta, tree=tree, writes=writes_of(changes)))

@@ -155,7 +155,8 @@ async def attempt(step: Step) -> EndingRule | None:
         acted = await act(step, node, context)
         fault_point("action.after")
     if acted.finding.problem:
-        return failed(step.failure("postcondition", acted.finding, step.actor, node.action))
+        failure = step.failure("postcondition", acted.finding, step.actor, node.action)
+        return failed(failure.with_private_cause() if failure.private and acted.names_files else failure)
     if finding := await _checked(step, node.ensures, acted.delta.tree, evidence, acted.delta):
         return failed(_failed_check(step, finding, acted.finding))
     # An operator may have given `accept` an action, and the invariants must hold after that too.

@@ -98,7 +98,7 @@ def file_in(reply: Reply, ask: Ask, parents: Sequence[Shown] = (), path: str = "
     """The file or, where `ask.step_tokens` cut the reply off, its whole lines so far. `parents` are the request's."""
     if reply.cut_off and not ask.step_tokens:
         raise Refused("The reply was cut off, at its token limit or by the provider. Write a shorter file.")
-    text = file_text_in(reply.text, cut_off=reply.cut_off)
+    text = file_text_in(reply.text, cut_off=reply.cut_off, path=path)
     partial = _partial(ask, parents)
     text = text if text.startswith(partial) else partial + text
     if not text.strip():

@@ -3,15 +3,19 @@
 import re
 from contextlib import suppress
 
-from replan.models.fences import blocks_in, fence_for
+from replan.models.fences import Block, blocks_in, fence_for
 from replan.plans.errors import Refused
 from replan.plans.recovery.replies import MAX_THOUGHTS, THOUGHT_END, THOUGHT_START
 
 _FENCE = "```"
 _TAG = re.compile(f"(?P<fence>^{_FENCE})|(?P<start>{THOUGHT_START.pattern})|{THOUGHT_END.pattern}", re.MULTILINE)
+_TILDE_FENCE = re.compile(r"^ {0,3}~~~", re.MULTILINE)
+_IN_TILDES = re.compile(r"(?P<fence>~{3,}+)[^\n]*\n(?P<text>.*\n)(?P=fence)", re.DOTALL)
+_DOCUMENTS = (".md", ".markdown", ".mdx", ".qmd", ".rmd", "readme")  # files that are prose with blocks in it
+_DOCUMENT_LABELS = ("md", "markdown", "mdx", "qmd", "rmd")
 
 
-def file_text_in(reply: str, *, cut_off: bool) -> str:
+def file_text_in(reply: str, *, cut_off: bool, path: str = "") -> str:
     """Give the text of the file that follows any thought. Of a reply that was cut off, give its whole lines so far.
 
     A file may hold `</think>` too, so each place where the answer may start is tried. They must all give one file.
@@ -22,12 +26,12 @@ def file_text_in(reply: str, *, cut_off: bool) -> str:
     files: dict[str, int] = {}  # each reading, and where its answer starts
     for start in starts[:MAX_THOUGHTS]:
         with suppress(Refused):
-            files.setdefault(_fenced_text(reply[start:], cut_off), start)
+            files.setdefault(_fenced_text(reply[start:], cut_off, path), start)
             blocks = blocks_in(reply[start:])
             if len(blocks) == 1 and blocks[0].closed:
                 break  # every later tag is inside this block
     if not files:
-        return _fenced_text(reply[starts[0] :], cut_off)  # it raises the reason
+        return _fenced_text(reply[starts[0] :], cut_off, path)  # it raises the reason
     file, start = files.popitem()
     earlier = starts[: starts.index(start)]
     if files or any(_may_be_one_file(reply[at:start], reply[start:]) for at in earlier):
@@ -67,7 +71,16 @@ def _may_be_one_file(thought: str, answer: str) -> bool:
     return not inside and drafts[0].fence == blocks_in(answer)[0].fence
 
 
-def _fenced_text(answer: str, cut_off: bool) -> str:
+def _may_be_part_of_the_file(block: Block, around: str, path: str) -> bool:
+    """Whether a block and the words around it may all be the file, which the model has left with no fence."""
+    if _TILDE_FENCE.search(around):
+        return True
+    return bool(around.strip()) and path.lower().endswith(_DOCUMENTS) and block.label not in _DOCUMENT_LABELS
+
+
+def _fenced_text(answer: str, cut_off: bool, path: str) -> str:
+    if not cut_off and (whole := _IN_TILDES.fullmatch(answer.strip())) and whole["fence"] not in whole["text"]:
+        return whole["text"]
     blocks = blocks_in(answer)
     if not blocks:
         raise Refused("The reply has no fenced block. Put the whole file in one.")
@@ -79,6 +92,8 @@ def _fenced_text(answer: str, cut_off: bool) -> str:
         if last_line == block.fence and rest.strip() and not _is_several_blocks(text, block.fence):
             return text
     if _FENCE in before or _FENCE in after or THOUGHT_END.search(after) or (cut_off and block.closed):
+        raise _unclear(answer)
+    if _may_be_part_of_the_file(block, before + after, path):
         raise _unclear(answer)
     if cut_off:
         return block.text[: block.text.rfind("\n") + 1]

@@ -48,6 +48,7 @@ class Result(Struct, frozen=True):
     output: bytes | None  # from $REPLAN_OUTPUT; longer than MAX_OUTPUT if it was cut
     tree: Tree
     seconds: float
+    refused: bool = False  # `stopped` is about its delta, and may name a file that it wrote
 
 
 class _Stage(Struct):
@@ -178,7 +179,7 @@ class Sandbox:
         secrets = [secret for secret in forbidden if secret]
         disk = Disk(self._parent)
         process = Process(self._limits, timeout, on_output, self._unmounts, disk)
-        tree, written = view, None
+        tree, written, refused = view, None, False
         try:
             async with self._stage(view, output) as stage:
                 with closing(Launch(self._host, self._limits, stage.folder, channel)) as launch:
@@ -193,14 +194,14 @@ class Sandbox:
                     changed = stage.folder / "view"
                     tree = await captured(self._trees, view, changed, stage.marks, self._limits, secrets, by_model)
         except Refused as refusal:
-            process.stopped = str(refusal)
+            process.stopped, refused = str(refusal), True
         except OSError as error:
             if is_full_disk(error):
                 raise disk.fault(started=process.spawned) from error
             kind = SandboxFault if process.spawned else NeverStarted
             raise kind(f"The sandbox could not run a command in {self._parent}: {error}") from error
         printed, stderr = process.log.kept(secrets), process.stderr.kept(secrets)
-        return Result(process.exit, process.stopped, printed, stderr, written, tree, process.seconds)
+        return Result(process.exit, process.stopped, printed, stderr, written, tree, process.seconds, refused)
 
     def _collect(self, process: Process, stage: _Stage) -> bytes | None:
         """The output. A command that was too quick for the watch is held to the disk limit all the same."""

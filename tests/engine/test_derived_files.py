@@ -23,6 +23,7 @@ async def run(engine, *nodes, **keys):
 
 
 ROUTES = {
+    "a file in a folder for packages": [SORT | {"run": "mkdir venv; sort payroll.csv > venv/out.csv"}, USE],
     "a new file": [SORT, USE],
     "a later node that sees no private file": [SORT, USE | {"sees_private": False}],
     "a copy of a copy": [
@@ -85,6 +86,7 @@ async def test_a_model_cannot_overwrite_what_it_cannot_see(engine):
 
 async def test_installed_packages_are_not_hidden(engine):
     install = "mkdir -p node_modules/a $REPLAN_PREFIX/bin; echo o > node_modules/a/o; echo k > $REPLAN_PREFIX/bin/k"
+    install += "; echo {} > node_modules/a/package.json"
     engine.model.script(repair("cat node_modules/a/o $REPLAN_PREFIX/bin/k | tr -d '\\n' > out"))
     summary = await engine.run({"nodes": [SORT | {"run": install}, USE], "private": ["payroll.csv"]}, FILES)
     assert summary["status"] == "accepted"
@@ -101,3 +103,15 @@ async def test_a_generated_file_gets_no_such_context(engine):
     summary = await run(engine, SORT, USE | {"run": None, "generate": "out", "context": ["sorted.csv"]})
     assert ROW not in "".join(engine.model.prompts)
     assert "`public`" in escalation(summary)["message"]
+
+
+async def test_the_name_of_a_refused_file_is_for_the_operator_alone(engine):
+    summary = await run(engine, USE | {"needs": [], "run": 'touch "$(cat payroll.csv).key"'}, sealed=["*.key"])
+    assert engine.model.prompts and ROW not in "".join(engine.model.prompts)
+    assert ROW in (await engine.client.events(summary["id"], node="use"))[1]["failure"]["output"]
+
+
+async def test_so_is_the_name_of_a_file_that_two_nodes_write(engine):
+    named = USE | {"needs": [], "run": 'echo $RANDOM$RANDOM > "$(cat payroll.csv)"; echo ok > out'}
+    await run(engine, named | {"id": "a"}, named | {"id": "b"})
+    assert "cannot be kept" in engine.model.prompts[0] and ROW not in "".join(engine.model.prompts)

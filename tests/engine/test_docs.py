@@ -11,6 +11,7 @@ from cyclopts import CycloptsError
 
 from replan.cli.main import application
 from replan.plans.loading import load
+from replan.plans.state.lifecycle import NODE
 from scripts import reference
 from tests.harness import attempts, escalation, states
 from tests.manual import FENCE, PAGES, ROOT, blocks, text

@@ -8,6 +8,7 @@ import pytest
 
 from replan.models.calls import Reply, Request, Usage
 from replan.models.candidate_requests import Shown, file_in
+from replan.models.file_replies import file_text_in
 from replan.models.gateway import Gateway
 from replan.plans.errors import Refused
 from replan.plans.recovery.replies import parse_reply
@@ -153,3 +154,16 @@ def test_a_document_is_never_cut_whatever_surrounds_it():
             assert read(f"{before}```md\n{file}```{after}") == file
             whole += 1
     assert whole > 1000
+
+
+README = "# Tool\n\nInstall it:\n\n```sh\npip install tool\n```\n\nThen run it.\n"
+
+
+def test_a_reply_between_tildes_is_one_file():
+    assert file_text_in(f"~~~md\n{README}~~~\n", cut_off=False) == README
+
+
+@pytest.mark.parametrize("reply", [README, README.replace("```sh", "```"), f"Here:\n~~~\n{README}~~~\n"])
+def test_a_document_is_not_taken_for_words_around_one_of_its_blocks(reply):
+    with pytest.raises(Refused, match="not clear where the file starts"):
+        file_in(Reply(reply, False, Usage(1, 1, 0)), Ask(), path="README.md")

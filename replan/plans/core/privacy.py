@@ -18,7 +18,8 @@ HiddenFiles = dict[str, set[str]]
 """Paths in a tree, each with the fingerprints of its hidden content. Other content at that path is not hidden."""
 
 _INSTALLED_IN_HOME = (".local/bin", ".local/lib", ".cargo", ".rustup", ".m2", ".gradle", ".gem", "go")
-_INSTALLED = (*protected.INSTALLED, *(f"/{HOME}/{folder}/" for folder in _INSTALLED_IN_HOME))
+_PROGRAMS = tuple(f"/{HOME}/{folder}/" for folder in _INSTALLED_IN_HOME)
+_SIGNS_OF_AN_INSTALL = (*protected.PACKAGE_RECORDS, "pyvenv.cfg")
 
 
 def _as_written(path: str) -> str:
@@ -32,10 +33,10 @@ def _is_public(run: Run, name: str) -> bool:
     return bool(run.task.public) and matcher(tuple(run.task.public))(name)
 
 
-def _is_shown(run: Run, path: str, fingerprint: str) -> bool:
+def _is_shown(run: Run, path: str, fingerprint: str, installs: bool) -> bool:
     if fingerprint == FOLDER:
         path += "/"
-    if path.startswith(f"{PREFIX}/") or matcher(_INSTALLED)(path):
+    if path.startswith(f"{PREFIX}/") or matcher(_PROGRAMS)(path) or (installs and matcher(protected.INSTALLED)(path)):
         return True
     return _is_public(run, _as_written(path))
 
@@ -43,10 +44,11 @@ def _is_shown(run: Run, path: str, fingerprint: str) -> bool:
 def _hidden_writes(run: Run, writes: dict[str, str]) -> dict[str, str]:
     """Of a node that has read private data. A folder that it wrote in is left out, as its content decides."""
     parents = {path.rpartition("/")[0] for path in writes}
+    installs = any(map(matcher(_SIGNS_OF_AN_INSTALL), writes))
     return {
         path: fingerprint
         for path, fingerprint in writes.items()
-        if fingerprint != GONE and path not in parents and not _is_shown(run, path, fingerprint)
+        if fingerprint != GONE and path not in parents and not _is_shown(run, path, fingerprint, installs)
     }
 
 

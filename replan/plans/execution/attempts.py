@@ -146,7 +146,8 @@ def verify(run: Run, id: str, delta: Delta, how: events.How | None = None) -> No
             raise Refused(clash)
         copies = for_each.drafts(run, id, delta.outputs) if id in run.loops else {}
     except Refused as refusal:
-        return _failed(run, id, Failure("postcondition", str(refusal), action=node.action, log=delta.log))
+        failure = Failure("postcondition", str(refusal), action=node.action, log=delta.log)
+        return _failed(run, id, failure.with_private_cause() if privacy.reads_private(run, id) else failure)
     run.emit(
         events.NodeVerified(
             id,

@@ -55,14 +55,18 @@ class _Paths:
         self._exact = paths
         self._globs: dict[int, list[list[str]]] = {}
         self.folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
-        self._deep = {form for path in paths if "**" in path for form in (path, path.replace("**/", ""))}
-        for parts in (path.split("/") for path in paths if _WILDCARD.search(path)):
+        # Most patterns are a plain path in any folder. There may be thousands, so those are looked up, not matched.
+        self._anywhere = {path[3:] for path in paths if path.startswith("**/") and not _WILDCARD.search(path[3:])}
+        patterns = [path for path in paths if _WILDCARD.search(path) and path.removeprefix("**/") not in self._anywhere]
+        self._deep = {form for path in patterns if "**" in path for form in (path, path.replace("**/", ""))}
+        for parts in (path.split("/") for path in patterns):
             self._globs.setdefault(len(parts), []).append(parts)
 
     def __contains__(self, path: str) -> bool:
         parts = path.split("/")
         return (
             path in self._exact
+            or any("/".join(parts[start:]) in self._anywhere for start in range(len(parts)))
             or any(all(map(fnmatchcase, parts, glob)) for glob in self._globs.get(len(parts), ()))
             or any(fnmatchcase(path, pattern) for pattern in self._deep)
         )

@@ -68,6 +68,18 @@ BUILD_FILES: dict[str, tuple[str, ...]] = {
     "mypy": ("mypy.ini", ".mypy.ini", *PYTEST_SETTINGS),
     "flake8": (".flake8", "setup.cfg"),
     "pylint": ("pylintrc", ".pylintrc", *PYTEST_SETTINGS),
+    "pycodestyle": ("setup.cfg", ".pycodestyle"),
+    "black": ("pyproject.toml",),
+    "isort": (".isort.cfg", ".editorconfig", "pyproject.toml", "setup.cfg"),
+    "pyright": ("pyrightconfig.json", "pyproject.toml"),
+    "coverage": (".coveragerc", "pyproject.toml", "setup.cfg"),
+    "prettier": (".prettierrc*", "prettier.config.*", ".prettierignore", ".editorconfig", "package.json"),
+    "shellcheck": (".shellcheckrc", "shellcheckrc"),
+    "yamllint": (".yamllint*",),
+    "rustfmt": ("rustfmt.toml", ".rustfmt.toml"),
+    "clang-format": (".clang-format*", "_clang-format"),
+    "clang-tidy": (".clang-tidy",),
+    "rubocop": (".rubocop", ".rubocop*.yml"),
 }
 """What each runner reads in the folder where a check starts it."""
 

@@ -117,6 +117,11 @@ class Failure(Record, frozen=True):
     action_log: Blob | None = None  # where `log` is a check's
     sealed: bool = False  # `log` is a sealed check's, and for operators alone
 
+    def with_private_cause(self) -> "Failure":
+        """Move the summary into the private output, as it names a file or a value that was made from private data."""
+        output = f"{self.summary}\n{self.output}".strip()
+        return replace(self, summary="what it made cannot be kept, as its output says.", output=output, private=True)
+
 
 class Verdict(Record, frozen=True):
     check: str

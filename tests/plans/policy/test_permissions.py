@@ -187,3 +187,17 @@ def test_every_pattern_is_published():
     }
     spelled_out = {f"{stem}.{suffix}" for stem in protected.TEST_STEMS for suffix in protected.CODE_SUFFIXES}
     assert [pattern for pattern in sorted(patterns - spelled_out) if f"`{pattern}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("check", "settings"),
+    [
+        ("python3 -m pycodestyle src", "setup.cfg"),
+        ("black --check .", "pyproject.toml"),
+        ("isort --check src", ".isort.cfg"),
+        ("coverage report --fail-under=90", ".coveragerc"),
+        ("npx prettier --check .", ".prettierignore"),
+    ],
+)
+def test_a_new_settings_file_cannot_switch_a_linter_off(check, settings):
+    assert judge(f"+{settings}", check=check)
