@@ -7,6 +7,8 @@ from itertools import islice
 import msgspec
 
 from replan.audit.chain import PartResult
+from replan.plans.state.events import KINDS
+from replan.plans.state.references import references_of
 from replan.plans.state.records import Json
 from replan.storage.database import Database
 from replan.storage.runs import raw_rows
@@ -16,23 +18,12 @@ _AT_ONCE = 1000
 _REMEMBERED = 200_000
 """Past this many, what was checked is forgotten, and checked again if it is named again."""
 
-_BLOBS = frozenset({"log", "action_log", "prompt", "reply", "stored", "text"})
-_HOLDERS = frozenset({"failure", "evidence", "setup"})
-_TREES = frozenset({"tree", "view"})
-_NAMING = _BLOBS | _HOLDERS | _TREES
 
-
-def _named(facts: Json) -> Iterator[tuple[str, bool]]:
+def _named(event: Json) -> Iterator[tuple[str, bool]]:
     """Each blob that an event names, and whether it is a page of a tree."""
-    for key in _NAMING.intersection(facts):
-        value = facts[key]
-        if key in _HOLDERS:
-            for held in value if isinstance(value, list) else [value]:
-                yield from _named(held) if isinstance(held, dict) else ()
-        elif key in _BLOBS and isinstance(value, str):
-            yield value, False
-        elif key in _TREES and isinstance(value, list) and value:  # a verdict's `tree` is only a digest
-            yield str(value[0]), True
+    for reference in references_of(KINDS[event["kind"]]):
+        if reference.path[0] in event:
+            yield from ((digest, reference.is_tree) for digest in reference.digests_in(event))
 
 
 def _below(content: bytes) -> Iterator[tuple[str, bool]]:
@@ -50,7 +41,7 @@ class ContentCheck:
         self._bad: PartResult | None = None
 
     def note(self, event: Json) -> None:
-        if not self._bad and not _NAMING.isdisjoint(event):
+        if not self._bad and event["kind"] in KINDS:
             self._add(_named(event), event["seq"])
 
     def _add(self, blobs: Iterator[tuple[str, bool]], seq: int) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, NamedTuple, get_args
 
-from replan.audit.ledgers import Ledgers
+from replan.audit.node_history import NodeHistory
 from replan.common.text import canonical
 from replan.plans.errors import ReplanError
 from replan.plans.state.lifecycle import ENDED, RunStatus
@@ -60,6 +60,7 @@ class TrailState:
         self.seq, self.status, self.status_at = 0, "running", 1
         self.setup: Json = {}
         self.created_at: float | None = None
+        self.last_event_at: float | None = None
         self.reason: str | None = None
         self.result: list[str] | None = None  # the accepted tree
         self.first_verified = 0
@@ -68,13 +69,14 @@ class TrailState:
         self.model_written: set[str] = set()
         self.revisions: dict[str, tuple[int, Json]] = {}
         self.escalations: dict[str, tuple[int, Json]] = {}
-        self.ledgers = Ledgers()
+        self.history = NodeHistory()
 
     def take(self, event: Json) -> None:
         self.seq, kind, node = event["seq"], event["kind"], event["node"]
         if self.status in ENDED and kind.startswith(_SHAPING):
             raise Impossible(f"it is a {kind}, but the run had ended at event {self.status_at}")
-        self.ledgers.take(event)
+        self.history.take(event)
+        self.last_event_at = event["at"]
         if kind == "node.verified":
             self.verified[node] = Verified(self.seq, essence(event.get("view"), event), event["author"])
             self.first_verified = self.first_verified or self.seq

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from replan.audit import rows
+from replan.audit.rows import RowCheck
 from replan.audit.chain import Chain, PartResult, marks_of, report, signatures
 from replan.audit.content import ContentCheck
 from replan.plans.errors import ReplanError
@@ -51,7 +51,7 @@ async def _temporals_head(connect: Callable[[], Awaitable["Temporal"]], id: str)
     return head or PartResult("unchecked", f"Temporal has no head for this run: {why}.")
 
 
-async def read_trail(database: Database, chain: Chain) -> ContentCheck:
+async def read_trail(database: Database, chain: Chain, rows: RowCheck) -> ContentCheck:
     content = ContentCheck(database)
     async for page in raw_rows.event_pages(database, chain.id):
         for seq, kind, node, body, hash in page:
@@ -62,13 +62,15 @@ async def read_trail(database: Database, chain: Chain) -> ContentCheck:
                 chain.broken = PartResult("bad", f"Event {seq} is filed under another kind or node than its own.", seq)
                 return content
             content.note(event)
+            rows.note(event)
         await content.check()
     return content
 
 
 async def stored_parts(database: Database, chain: Chain) -> dict[str, PartResult]:
     """What can be checked with no key."""
-    content = await read_trail(database, chain)
+    rows = RowCheck()
+    content = await read_trail(database, chain, rows)
     linked, agreed = chain.part(), await rows.compare(database, chain)
     if (
         agreed.result == "bad"

@@ -22,6 +22,7 @@ from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from replan.plans.core import budgets
+from replan.plans.state import events
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
@@ -29,8 +30,12 @@ from replan.runtime.telemetry import Attributes, parent_of
 
 log = structlog.get_logger()
 
-_TIERS = {"node.retried": "retry", "node.repaired": "repair", "plan.revised": "replan", "escalation.opened": "operator"}
-_ENDS = {f"run.{status}" for status in ENDED}
+_TIERS: dict[type[events.Event], str] = {
+    events.NodeRetried: "retry",
+    events.NodeRepaired: "repair",
+    events.PlanRevised: "replan",
+    events.EscalationOpened: "operator",
+}
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 _CHURN = (0, 0.25, 0.5, 1, 1.5, 2, 4)
 _W3C = TraceContextTextMapPropagator()
@@ -123,14 +128,14 @@ class Exporting:
 
     def committed(self, run: Run) -> None:
         """Count a commit's events. They are counted where they are committed, and so once."""
-        for event in run.events:
-            if event.kind in ("node.verified", "node.failed"):
+        for event in run.typed_events:
+            if isinstance(event, events.NodeVerified | events.NodeFailed):
                 self._attempts.add(1, {"replan.outcome": event.kind.removeprefix("node.")})
-            elif event.kind in _TIERS:
-                self._recoveries.add(1, {"replan.tier": _TIERS[event.kind]})
-            elif event.kind == "model.answered":
-                self._spent(msgspec.json.decode(event.body)["used"])
-            elif event.kind in _ENDS:
+            elif type(event) in _TIERS:
+                self._recoveries.add(1, {"replan.tier": _TIERS[type(event)]})
+            elif isinstance(event, events.ModelAnswered):
+                self._spent(event.used)
+            elif isinstance(event, events.StatusChanged) and run.header.status in ENDED:
                 self._ended(run)
 
     def _spent(self, used: Json) -> None:

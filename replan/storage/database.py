@@ -21,7 +21,7 @@ Query = Callable[..., Awaitable[Sequence[Any]]]
 """Takes a statement and its parameters by name, and gives rows."""
 log = structlog.get_logger()
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Comparing with it spares every start the import of Alembic."""
 
 _SESSION = {

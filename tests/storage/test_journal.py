@@ -12,7 +12,7 @@ from replan.plans.spec.task import Task
 from replan.plans.state import events, node_transitions, run_transitions
 from replan.storage import identity
 from replan.storage.blobs import Blobs
-from replan.storage.runs import commit_statement, outbox, queries
+from replan.storage.runs import changes, commit_statement, outbox, queries
 from replan.storage.runs.journal import Journal
 from replan.storage.runs.loader import catch_up, load
 from replan.storage.schema import metadata
@@ -64,7 +64,7 @@ class Recording(Driver):
             result = rule(run, *arguments)
             lanes.settle(run)
             if run.changed:
-                self.commits.append((commit_statement.changes(run, task=None if self.commits else "{}"), state(run)))
+                self.commits.append((changes.of(run, task=None if self.commits else "{}"), state(run)))
             return result
 
         return super().commit(recorded)
@@ -145,13 +145,13 @@ async def test_the_error_of_a_group_commit_is_logged_even_if_each_run_is_then_st
 
 async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(database):
     run = new_run()
-    documents = [commit_statement.changes(run, wake=True, task="{}")]
+    documents = [changes.of(run, wake=True, task="{}")]
     run.mark_committed()
     run.emit(events.NodeStopped("b"))
-    stale = commit_statement.changes(run)
+    stale = changes.of(run)
     run.roll_back()
     count(run)
-    documents.append(commit_statement.changes(run, wake=True))
+    documents.append(changes.of(run, wake=True))
     for document in documents * 2:
         assert await store(database, document) == await store(database, document) == [(run.id,)]
     assert await store(database, stale) == []

@@ -168,6 +168,7 @@ class NodeVerified(NodeEvent, tag="node.verified"):
     log: Blob | None = None
     notes: str | None = None
     how: How | None = None
+    started_at: float | None = None
 
 
 class NodeFailed(NodeEvent, tag="node.failed"):
@@ -175,6 +176,7 @@ class NodeFailed(NodeEvent, tag="node.failed"):
     failure: Failure
     author: Author | None = None
     quarantined: str | None = None  # the signature under which its action was
+    started_at: float | None = None  # None if its action had not started
 
 
 class NodeSkipped(NodeEvent, tag="node.skipped"):

@@ -17,6 +17,8 @@ Json = dict[str, Any]
 Amounts = dict[str, float]
 Author = Literal["user", "model", "operator"]
 StepKind = Literal["run", "diagnose", "ask", "probe", "reconcile", "undo"]
+FailureKind = Literal["precondition", "postcondition", "invariant", "quarantined"]
+CallPurpose = Literal["search", "repair", "bridge", "score"]  # all but the first are a step's own call
 Level = Literal["static", "visible", "sealed", "judged", "operator"]
 Reason = Literal[
     "budget",
@@ -108,7 +110,7 @@ class Definition(Record, frozen=True):
 class Failure(Record, frozen=True):
     """Why an attempt did not verify."""
 
-    kind: Literal["precondition", "postcondition", "invariant", "quarantined"]
+    kind: FailureKind
     summary: str  # quotes no output, so it may always go into a prompt
     output: str = ""
     private: bool = False  # whatever wrote the output could read private files
@@ -215,7 +217,7 @@ class ModelCall(Record, frozen=True):
     node: str
     request: Blob | None = None  # a learned verifier's is not kept
     meter: Literal["tokens", "verifier_tokens"] = "tokens"
-    purpose: Literal["search", "repair", "bridge", "score"] = "search"  # all but the first are a step's own
+    purpose: CallPurpose = "search"
     status: CallStatus = "due"
     model: str | None = None
     tries: int = 1

@@ -3,55 +3,48 @@
 A run's changes are written only if its row still has the trail head that they were made from. So a commit holds the
 row's lock, its events continue the hash chain, and every claim that the rules checked in memory is true in the table.
 They must also have been made in the knowledge of the database's latest restore, so no commit follows one unnoticed.
+
+Each column is one parameter: an array, or for a lone run's single row a plain value, which costs less.
 """
 
 from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.structs import astuple
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
-from replan.plans.state import attestation
-from replan.plans.state.run import Run
 from replan.storage import identity
 from replan.storage.database import Direct
-from replan.storage.runs import notices
-from replan.storage.schema import escalations, events, metadata, runs
+from replan.storage.runs.changes import TASK, Changes, Write
+from replan.storage.runs.record_rows import Row
+from replan.storage.schema import events, runs
 
-Changes = dict[str, list[tuple[Any, ...]]]
-"""One run's rows, by table. Each has the columns with no default, in order; that of `runs` has `_CONDITIONS` too."""
+_STORED = list(runs.c["id", "seq", "head", "status", "data", "created_at", "last_event_at"])
+RUN_COLUMNS = [*_STORED, sa.Column("base", sa.Text), sa.Column("restored_at", sa.Double)]
+_RUNS = Write("runs", "update", runs, RUN_COLUMNS, is_single=True)
 
 _encode = msgspec.json.Encoder().encode
-_ONE_ROW = ("runs", "commits", "tasks", "outbox")  # for each run
-_CONDITIONS: list[sa.ColumnClause[Any]] = [sa.column("base", sa.Text), sa.column("restored_at", sa.Double)]
 
 
-def _json(value: object) -> str:
-    return _encode(value).decode()
+def _json(value: object) -> str | None:
+    return None if value is None else _encode(value).decode()
 
 
-def changes(run: Run, *, wake: bool = False, task: str | None = None) -> Changes:
-    """What `statement` takes for one run. `wake` adds a row to the outbox; `task` makes it a new run."""
-    records = attestation.attest(run)
-    id, seq, (old_header, _, base) = run.id, run.seq, run.committed
-    header = None if run.header is old_header and task is None else _json(run.header)
-    rows: Changes = {
-        "runs": [(id, seq, run.head, run.header.status, header, base, run.header.restored_at)],
-        "events": [(id, *astuple(event)) for event in run.events],
-    }
-    if asked := run.escalations.changes():
-        rows["escalations"] = [(id, key, seq, _json(each), each.open) for key, each in asked.items()]
-    rows["commits"] = [(id, seq, run.header.revision, records)]
-    if told := notices.in_commit(run):
-        rows["notices"] = [(id, position) for position in told]
-    if wake:
-        rows["outbox"] = [(id, seq)]
-    if task is not None:
-        rows["tasks"] = [(id, run.setup.task["goal"], _json(run.setup), task)]
-    return rows
+@cache
+def _parameters(write: Write) -> list[tuple[str, bool]]:
+    """The name of each column's parameter, and whether it is JSON."""
+    return [(f"{write.name}_{column.name}", isinstance(column.type, sa.JSON)) for column in write.columns]
+
+
+def _values(write: Write, rows: list[Row], alone: bool) -> dict[str, Any]:
+    if alone and write.is_single:
+        given = zip(_parameters(write), rows[0], strict=True)
+        return {name: _json(value) if is_json else value for (name, is_json), value in given}
+    given = zip(_parameters(write), zip(*rows, strict=True), strict=True)
+    return {name: list(map(_json, values)) if is_json else values for (name, is_json), values in given}
 
 
 def statement(batch: Sequence[Changes], *, again: bool) -> tuple[Direct, dict[str, Any]]:
@@ -61,75 +54,81 @@ def statement(batch: Sequence[Changes], *, again: bool) -> tuple[Direct, dict[st
     stored already, so that it may be sent twice.
     """
     alone = len(batch) == 1
-    tables = batch[0] if alone else _merged(batch)
-    parameters: dict[str, Any] = {}
-    for name, rows in tables.items():
-        values = rows[0] if alone and name in _ONE_ROW else zip(*rows, strict=True)
-        parameters.update(zip(_PARAMETERS[name], values, strict=True))
-    return _build(frozenset(tables), alone, again), parameters
+    parameters = _values(_RUNS, [each.run for each in batch], alone)
+    merged: dict[Write, list[Row]] = batch[0].rows if alone else {}
+    for each in () if alone else batch:
+        for write, rows in each.rows.items():
+            merged.setdefault(write, []).extend(rows)
+            parameters.setdefault(f"{write.name}_run_id", []).extend([each.run[0]] * len(rows))
+    for write, rows in merged.items():
+        parameters.update(_values(write, rows, alone))
+    return _build(frozenset(merged), alone, again), parameters
 
 
-def _merged(batch: Sequence[Changes]) -> Changes:
-    tables: Changes = {}
-    for each in batch:
-        for name, rows in each.items():
-            tables.setdefault(name, []).extend(rows)
-    return tables
+def _given_column(write: Write, column: sa.Column[Any], as_array: bool) -> sa.ColumnElement[Any]:
+    sent: sa.types.TypeEngine[Any] = column.type
+    if isinstance(column.type, sa.Text | sa.JSON):
+        sent = sa.Text()
+    elif isinstance(column.type, sa.DateTime):
+        sent = sa.Double()
+    name = f"{write.name}_{column.name}"
+    value: Any = sa.func.unnest(sa.bindparam(name, type_=ARRAY(sent))) if as_array else sa.bindparam(name, type_=sent)
+    if isinstance(column.type, sa.JSON):
+        value = sa.cast(value, column.type)
+    elif isinstance(column.type, sa.DateTime):
+        value = sa.func.to_timestamp(value)
+    return value.label(column.name)  # type: ignore[no-any-return]
 
 
-def _columns(name: str) -> list[sa.ColumnClause[Any]]:
-    given = [column for column in metadata.tables[name].c if column.server_default is None and column.name != "held_at"]
-    return [*given, *_CONDITIONS] if name == "runs" else [*given]
-
-
-_PARAMETERS = {name: [f"{name}_{column.name}" for column in _columns(name)] for name in metadata.tables}
-
-
-def _given(name: str, alone: bool) -> sa.Subquery:
-    """A table's new rows, from a parameter for each column. A lone run has few arrays, as they cost more."""
-    values = []
-    for column, parameter in zip(_columns(name), _PARAMETERS[name], strict=True):
-        kind = sa.Text() if isinstance(column.type, sa.Text | JSONB) else column.type
-        value: Any = sa.bindparam(parameter, type_=kind)
-        if not (alone and name in _ONE_ROW):
-            value = sa.func.unnest(sa.bindparam(parameter, type_=ARRAY(kind)))
-        values.append((sa.cast(value, JSONB) if isinstance(column.type, JSONB) else value).label(column.name))
-    return sa.select(*values).subquery(f"given_{name}")
+def _given(write: Write, alone: bool) -> sa.Subquery:
+    """The rows of one write, from its parameters."""
+    values = [_given_column(write, column, not (alone and write.is_single)) for column in write.columns]
+    if write is not _RUNS:
+        owner = _given_column(_RUNS, runs.c.id, False) if alone else _given_column(write, write.table.c.run_id, True)
+        values.insert(0, owner.label("run_id"))
+    return sa.select(*values).subquery(f"given_{write.name}")
 
 
 def _moved(given: sa.Subquery) -> sa.CTE:
     """A run that another process has locked is passed over, not waited for, so that it cannot hold up the others."""
     row = runs.alias("free")
     free = sa.select(row.c.id).where(row.c.id == given.c.id, row.c.head == given.c.base)
-    update = runs.update().where(runs.c.id == free.with_for_update(skip_locked=True).correlate(given).scalar_subquery())
+    locked = free.with_for_update(skip_locked=True, key_share=True)  # which a check of a foreign key does not block
+    update = runs.update().where(runs.c.id == locked.correlate(given).scalar_subquery())
     update = update.where(runs.c.head == given.c.base, given.c.restored_at == identity.RESTORED_AT).returning(runs.c.id)
-    state = {"seq": given.c.seq, "head": given.c.head, "status": given.c.status, "updated_at": sa.func.now()}
-    return update.values(**state, data=sa.func.coalesce(given.c.data, runs.c.data)).cte("moved")
+    state = {name: given.c[name] for name in ("seq", "head", "status", "last_event_at")}
+    data = sa.func.coalesce(given.c.data, runs.c.data)
+    return update.values(**state, data=data, updated_at=sa.func.now()).cte("moved")
 
 
 def _created(given: sa.Subquery) -> sa.CTE:
-    names = [name for name in given.c.keys() if name in runs.c]  # noqa: SIM118  # not a dict
-    new = sa.select(*(given.c[name] for name in names)).where(given.c.base == given.c.id)
+    new = sa.select(*(given.c[column.name] for column in _STORED)).where(given.c.base == given.c.id)
     new = new.where(given.c.restored_at == identity.RESTORED_AT)
-    return insert(runs).from_select(names, new).on_conflict_do_nothing().returning(runs.c.id).cte("created")
+    return insert(runs).from_select(_STORED, new).on_conflict_do_nothing().returning(runs.c.id).cte("created")
+
+
+def _written(write: Write, stored: sa.CTE, alone: bool) -> sa.CTE:
+    """One write, for the runs that were `stored`."""
+    table, rows = write.table, _given(write, alone)
+    won = sa.exists(sa.select(stored.c.id)) if alone else rows.c.run_id.in_(sa.select(stored.c.id))
+    if write.how == "insert":
+        return insert(table).from_select(rows.c.keys(), sa.select(rows).where(won)).cte(write.name)
+    same_key = [column == rows.c[column.name] for column in table.primary_key.columns]
+    if write.how == "delete":
+        return table.delete().where(won, *same_key).cte(write.name)
+    values = {column.name: rows.c[column.name] for column in write.columns if not column.primary_key}
+    return table.update().where(won, *same_key).values(values).cte(write.name)
 
 
 @cache
-def _build(tables: frozenset[str], alone: bool, again: bool) -> Direct:
-    given = _given("runs", alone)
-    stored: Any = _moved(given)
-    if "tasks" in tables:
+def _build(writes: frozenset[Write], alone: bool, again: bool) -> Direct:
+    given = _given(_RUNS, alone)
+    stored = _moved(given)
+    if TASK in writes:
         stored = sa.union_all(sa.select(stored), sa.select(_created(given))).cte("stored")
-    writes = []
-    for name in sorted(tables - {"runs"}):
-        rows = _given(name, alone)
-        won = sa.exists(sa.select(stored.c.id)) if alone else rows.c.run_id.in_(sa.select(stored.c.id))
-        put = insert(metadata.tables[name]).from_select(rows.c.keys(), sa.select(rows).where(won))
-        if name == escalations.name:
-            put = put.on_conflict_do_update(index_elements=["run_id", "id"], set_=dict(put.excluded.items()[2:]))
-        writes.append(put.cte(f"new_{name}"))
     result: Any = sa.select(stored.c.id)
     if again:
         last = sa.select(events.c.hash).where(events.c.run_id == given.c.id, events.c.seq == given.c.seq)
         result = sa.select(given.c.id).where(given.c.id.in_(result) | (last.scalar_subquery() == given.c.head))
-    return Direct(result.add_cte(*writes))
+    in_order = sorted(writes, key=attrgetter("name"))
+    return Direct(result.add_cte(*(_written(write, stored, alone) for write in in_order)))

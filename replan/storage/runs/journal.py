@@ -26,7 +26,7 @@ from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.storage import identity
 from replan.storage.database import Database, Query
-from replan.storage.runs import commit_statement, queries
+from replan.storage.runs import changes, commit_statement, queries
 from replan.storage.runs.loader import load
 from replan.storage.schema import runs
 
@@ -37,7 +37,7 @@ log = structlog.get_logger()
 _CACHED_NODES, _RUN_NODES = 60_000, 100  # a run counts for some nodes more than it has
 _AT_WORK_SECONDS = 10
 _LARGE_RUN = 10_000
-_LOCK = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")).with_for_update()
+_LOCK = sa.select(runs.c.id).where(runs.c.id == sa.bindparam("run")).with_for_update(key_share=True)
 
 
 @dataclass(slots=True)
@@ -75,8 +75,8 @@ def _apply(run: Run, requests: list[_Request], restored_at: float) -> None:
         run_transitions.know_of_restore(run, restored_at)
 
 
-def _changes(run: Run, requests: list[_Request]) -> commit_statement.Changes:
-    return commit_statement.changes(run, wake=any(request.wake and not request.error for request in requests))
+def _changes(run: Run, requests: list[_Request]) -> changes.Changes:
+    return changes.of(run, wake=any(request.wake and not request.error for request in requests))
 
 
 class Journal:
@@ -167,7 +167,7 @@ class Journal:
             return
         try:
             documents = [_changes(*prepared) for prepared in changed]
-            documents += [commit_statement.changes(run, wake=True, task=task) for run, task, _ in new.values()]
+            documents += [changes.of(run, wake=True, task=task) for run, task, _ in new.values()]
             statement, parameters = commit_statement.statement(documents, again=False)
             fault_point("commit.before")
             stored = {id for (id,) in await self._database.once(statement, parameters)}
@@ -196,7 +196,7 @@ class Journal:
                 self._restored_at = (await identity.current(self._database)).restored_at
                 run_transitions.know_of_restore(run, self._restored_at)
                 statement, parameters = commit_statement.statement(
-                    [commit_statement.changes(run, wake=True, task=task)], again=True
+                    [changes.of(run, wake=True, task=task)], again=True
                 )
                 stored = bool(await self._database.rows(statement, **parameters))
                 if stored or await queries.positions(self._database, [run.id]):

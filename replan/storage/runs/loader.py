@@ -1,4 +1,5 @@
-"""Loading a run, or only what has changed in it, in one statement and so from one snapshot."""
+"""Loading a run from its rows, or bringing a copy up to date from the newer commits. Each takes one statement, and so
+sees one snapshot."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -7,19 +8,22 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from replan.common.gc_pause import uncollected
-from replan.plans.errors import Refused
+from replan.plans.errors import Refused, ReplanError
 from replan.plans.state.records import Header, Setup
 from replan.plans.state.run import Run
 from replan.storage import identity
 from replan.storage.database import Direct, Query
-from replan.storage.schema import commits, escalations, runs, tasks
+from replan.storage.runs import record_rows
+from replan.storage.schema import commits, escalations, nodes, runs, tasks
 
 Records = dict[str, dict[str, msgspec.Raw]]
 """Kind of record to id to its JSON, which is `null` for one that was removed."""
 
 decode_records = msgspec.json.Decoder(Records).decode
+_decode_by_id = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class NoSuchRun(Refused):
@@ -27,28 +31,41 @@ class NoSuchRun(Refused):
         super().__init__(f'There is no run "{id}". `replan ls` lists the runs.')
 
 
-def _load() -> Direct:
-    """A row for each newer commit, and one for the run, with its newer escalations in the place of records."""
-    id, since = sa.bindparam("run", type_=sa.Text), sa.bindparam("since", type_=sa.BigInteger)
-    asked = sa.select(sa.cast(sa.func.json_object_agg(escalations.c.id, escalations.c.data), sa.Text))
-    asked = asked.where(escalations.c.run_id == id, escalations.c.seq > since)
-    setup = sa.select(sa.cast(tasks.c.setup, sa.Text)).where(tasks.c.run_id == id, since == 0)
-    own = (runs.c.head, sa.cast(runs.c.data, sa.Text), setup.scalar_subquery(), identity.RESTORED_AT)
-    run = sa.select(runs.c.seq, asked.scalar_subquery(), *own).where(runs.c.id == id)
-    newer = sa.select(commits.c.seq, commits.c.records, *(sa.null() for _ in own))
-    return Direct(sa.union_all(run, newer.where(commits.c.run_id == id, commits.c.seq > since)))
+class DamagedRun(ReplanError):
+    def __init__(self, id: str) -> None:
+        super().__init__(f"Run {id} does not verify: its rows are damaged. `replan audit verify {id}` says more.")
 
 
-_LOAD = _load()
+_id = sa.bindparam("run", type_=sa.Text)
 
 
-def latest(texts: Iterable[str]) -> Records:
-    """The last version of each record in these commits."""
-    records: Records = {}
-    for text in texts:
-        for name, changed in decode_records(text).items():
-            records.setdefault(name, {}).update(changed)
-    return records
+def _text(value: Any) -> sa.Cast[str]:
+    return sa.cast(value, sa.Text)
+
+
+def _as_object(key: sa.Column[Any], record: sa.Column[Any], order: sa.Column[Any]) -> sa.ScalarSelect[str]:
+    """All of the run's records in one table, as a JSON object."""
+    records = sa.func.json_object_agg(key, aggregate_order_by(record, order))
+    return sa.select(_text(records)).where(key.table.c.run_id == _id).scalar_subquery()
+
+
+_RECORDS = {
+    "definitions": _as_object(nodes.c.id, nodes.c.definition, nodes.c.position),
+    "nodes": _as_object(nodes.c.id, nodes.c.record, nodes.c.position),
+    "escalations": _as_object(escalations.c.id, escalations.c.data, escalations.c.seq),
+    **{
+        kind: _as_object(each.table.c[1], each.table.c.record, each.table.c[1])
+        for kind, each in record_rows.TABLES.items()
+    },
+}
+_own = (runs.c.seq, runs.c.head, _text(runs.c.data), identity.RESTORED_AT)
+_setup = sa.select(_text(tasks.c.setup)).where(tasks.c.run_id == _id).scalar_subquery()
+_WHOLE = Direct(sa.select(*_own, _setup, *_RECORDS.values()).where(runs.c.id == _id))
+
+_newer = sa.select(commits.c.seq, sa.null(), commits.c.records, sa.null())
+_newer = _newer.where(commits.c.run_id == _id, commits.c.seq > sa.bindparam("since", type_=sa.BigInteger))
+_NEWER = Direct(sa.union_all(sa.select(*_own).where(runs.c.id == _id), _newer))
+"""The run's own row, which alone has a head, and a row for each newer commit."""
 
 
 async def last_written(query: Query, id: str) -> datetime:
@@ -59,15 +76,25 @@ async def last_written(query: Query, id: str) -> datetime:
     return written
 
 
+def _latest(texts: Iterable[str]) -> Records:
+    """The last version of each record in these commits."""
+    records: Records = {}
+    for text in texts:
+        for kind, changed in decode_records(text).items():
+            records.setdefault(kind, {}).update(changed)
+    return records
+
+
 @uncollected()
-def _take_in(run: Run, texts: Iterable[str], asked: str | None) -> None:
-    records = latest(texts)
-    records["escalations"] = msgspec.json.decode(asked or "{}", type=dict[str, msgspec.Raw])
-    for name, table in run.tables.items():
-        if name in records:
+def _take_in(run: Run, records: Records, header: Header, seq: int, head: str) -> Run:
+    for kind, table in run.tables.items():
+        if kind in records:
             decode = msgspec.json.Decoder(table.kind | None).decode
-            for key, record in records[name].items():
+            for key, record in records[kind].items():
                 table.load(key, decode(record))
+    run.header, run.seq, run.head, run.lineage = header, seq, head, object()
+    run.mark_committed()
+    return run
 
 
 async def catch_up(query: Query, id: str, run: Run | None) -> Run:
@@ -77,24 +104,34 @@ async def catch_up(query: Query, id: str, run: Run | None) -> Run:
 
 async def load(query: Query, id: str, run: Run | None) -> tuple[Run, float | None]:
     """What `catch_up` gives, and the database's `identity.RESTORED_AT`."""
-    rows = await query(_LOAD, run=id, since=run.seq if run else 0)
-    own: Any = next((row for row in rows if row[2] is not None), None)
-    if own is None:
+    try:
+        return (run and await _load_newer(query, run)) or await _load_whole(query, id)
+    except msgspec.DecodeError:
+        raise DamagedRun(id) from None
+
+
+async def _load_whole(query: Query, id: str) -> tuple[Run, float | None]:
+    rows = await query(_WHOLE, run=id)
+    if not rows:
         raise NoSuchRun(id)
-    seq, asked, head, stored_header, setup, restored_at = own
-    if run and run.head == head:
+    seq, head, stored_header, restored_at, setup, *texts = rows[0]
+    header = msgspec.json.decode(stored_header, type=Header)
+    run = Run(id, msgspec.json.decode(setup or "null", type=Setup), header)
+    records = {kind: _decode_by_id(text) for kind, text in zip(_RECORDS, texts, strict=True) if text}
+    return _take_in(run, records, header, seq, head), restored_at
+
+
+async def _load_newer(query: Query, run: Run) -> tuple[Run, float | None] | None:
+    """None if the copy is of no use: the run was restored, or was pruned and its id used again."""
+    rows = await query(_NEWER, run=run.id, since=run.seq)
+    own: Any = next((row for row in rows if row[1] is not None), None)
+    if own is None:
+        raise NoSuchRun(run.id)
+    seq, head, stored_header, restored_at = own
+    if run.head == head:
         return run, restored_at
     header = msgspec.json.decode(stored_header, type=Header)
-    if run is None:
-        run = Run(id, msgspec.json.decode(setup, type=Setup), header)
-    elif seq <= run.seq or _origin(header) != _origin(run.header):
-        return await load(query, id, None)
-    _take_in(run, (row[1] for row in sorted(rows, key=itemgetter(0)) if row is not own), asked)
-    run.header, run.seq, run.head, run.lineage = header, seq, head, object()
-    run.mark_committed()
-    return run, restored_at
-
-
-def _origin(header: Header) -> tuple[float, int]:
-    """What differs if a run was pruned and its id used again, or was restored. An older copy of it is then useless."""
-    return header.created_at, header.base
+    if seq <= run.seq or (header.created_at, header.base) != (run.header.created_at, run.header.base):
+        return None
+    records = _latest(row[2] for row in sorted(rows, key=itemgetter(0)) if row is not own)
+    return _take_in(run, records, header, seq, head), restored_at

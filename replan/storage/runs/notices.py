@@ -1,4 +1,4 @@
-"""Word for the webhook that a run has escalated or ended. It is written with the commit, and stays until it is sent."""
+"""Notifications for the webhook that a run has escalated or ended. Each is stored by its commit until it is sent."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from replan.plans.state.events import OF_RUN_STATUS, EscalationOpened, Event
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
@@ -14,7 +15,7 @@ from replan.storage.database import Database
 from replan.storage.schema import events, notices, tasks
 
 OPENED = "escalation.opened"
-_KINDS = frozenset([OPENED, *(f"run.{status}" for status in ENDED)])
+_ENDS = tuple(OF_RUN_STATUS[status] for status in ENDED)
 
 
 class Notice(NamedTuple):
@@ -28,12 +29,13 @@ class Notice(NamedTuple):
 
 def in_commit(run: Run) -> list[int]:
     """Which of a run's uncommitted events to tell. An escalation that closed as it opened asks nobody anything."""
-    return [
-        event.seq
-        for event in run.events
-        if event.kind in _KINDS
-        and (event.kind != OPENED or run.escalations[msgspec.json.decode(event.body)["escalation"]].open)
-    ]
+    return [event.seq for event in run.typed_events if _is_news(run, event)]
+
+
+def _is_news(run: Run, event: Event) -> bool:
+    if isinstance(event, EscalationOpened):
+        return run.escalations[event.escalation].open
+    return isinstance(event, _ENDS)
 
 
 def _is(notice: Notice) -> sa.ColumnElement[bool]:

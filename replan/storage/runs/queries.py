@@ -52,7 +52,7 @@ async def find_escalation(database: Database, prefix: str) -> tuple[str, str]:
 async def list_runs(
     database: Database, *, status: RunStatus | None, limit: int, search: str = "", offset: int = 0
 ) -> list[Json]:
-    query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.updated_at)
+    query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.last_event_at.label("updated_at"))
     query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc(), runs.c.id)
     query = query.limit(limit).offset(offset)
     for word in storable(search).split():
@@ -90,9 +90,9 @@ async def count_open_escalations(database: Database) -> int:
 async def plan_versions(database: Database, id: str) -> list[Version]:
     """Every place that each node has had in the plan, oldest first. Copies are left out."""
     query = sa.select(*commits.c["revision", "records"]).where(commits.c.run_id == id).order_by(commits.c.seq)
-    versions = []  # a commit's definitions come first in it
-    for revision, text in await database.rows(query.where(commits.c.records.startswith('{"definitions":'))):
-        changed = [(node, _definition(raw)) for node, raw in decode_records(text)["definitions"].items()]
+    versions = []
+    for revision, text in await database.rows(query.where(commits.c.records.contains('"definitions"'))):
+        changed = [(node, _definition(raw)) for node, raw in decode_records(text).get("definitions", {}).items()]
         for node, found in sorted(changed, key=lambda pair: pair[1].position if pair[1] else math.inf):
             if not (found and found.copy_of):
                 versions.append(Version(node, revision, list(found.needs) if found else None))

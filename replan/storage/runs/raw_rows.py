@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from replan.storage.database import Database
-from replan.storage.runs.loader import NoSuchRun, Records, latest
+from replan.storage.runs.loader import NoSuchRun
+from replan.storage.runs.record_rows import Row, columns_of
 from replan.storage.schema import blobs, commits, escalations, events, runs, tasks
 
 _PAGE, _BYTES = 5000, 16 << 20
-_REMOVED = msgspec.Raw(b"null")
 _asked = blobs.c.digest == sa.any_(sa.bindparam("digests", type_=ARRAY(sa.Text)))
 
 
@@ -21,10 +21,10 @@ def _text(column: Any) -> Any:
 
 
 async def head_row(database: Database, id: str) -> Any:
-    """Its `seq`, `head`, `status`, `data` as text, and `age`: how long ago it was written."""
+    """The run's row, with `data` as text, and `age`: how long ago it was written."""
     age = (sa.func.now() - runs.c.updated_at).label("age")
     rows = await database.rows(
-        sa.select(*runs.c["seq", "head", "status"], _text(runs.c.data), age).where(runs.c.id == id)
+        sa.select(*runs.c["seq", "head", "status", "created_at", "last_event_at"], _text(runs.c.data), age).where(runs.c.id == id)
     )
     if not rows:
         raise NoSuchRun(id)
@@ -35,13 +35,15 @@ async def task_rows(database: Database, id: str) -> Sequence[Any]:
     return await database.rows(sa.select(tasks.c.goal, _text(tasks.c.setup), tasks.c.task).where(tasks.c.run_id == id))
 
 
-async def _pages(database: Database, query: sa.Select[Any], key: sa.Column[Any]) -> AsyncIterator[Sequence[Any]]:
-    """`key` is the query's first column."""
-    query = query.order_by(key).limit(_PAGE)
+async def _pages(database: Database, query: sa.Select[Any], *key: sa.Column[Any]) -> AsyncIterator[Sequence[Any]]:
+    """The query's first columns are `key`."""
+    query = query.order_by(*key).limit(_PAGE)
     rows = await database.rows(query)
     while rows:
         yield rows
-        rows = await database.rows(query.where(key > rows[-1][0])) if len(rows) == _PAGE else []
+        if len(rows) < _PAGE:
+            return
+        rows = await database.rows(query.where(sa.tuple_(*key) > tuple(rows[-1][: len(key)])))
 
 
 def event_pages(database: Database, id: str) -> AsyncIterator[Sequence[Any]]:
@@ -54,15 +56,18 @@ def escalation_pages(database: Database, id: str) -> AsyncIterator[Sequence[Any]
     return _pages(database, query.where(escalations.c.run_id == id), escalations.c.id)
 
 
-async def commit_rows(database: Database, id: str) -> list[tuple[int, str]]:
-    query = sa.select(*commits.c["seq", "records"]).where(commits.c.run_id == id)
-    return [(seq, text) async for page in _pages(database, query, commits.c.seq) for seq, text in page]
+async def commit_rows(database: Database, id: str) -> list[tuple[int, int, str]]:
+    query = sa.select(*commits.c["seq", "revision", "records"]).where(commits.c.run_id == id)
+    return [tuple(row) async for page in _pages(database, query, commits.c.seq) for row in page]
 
 
-def records(rows: Sequence[tuple[int, str]]) -> Records:
-    """The latest version of each, without those that were removed."""
-    found = latest(text for _, text in rows)
-    return {name: {key: raw for key, raw in each.items() if raw != _REMOVED} for name, each in found.items()}
+async def rows_of(database: Database, id: str, table: sa.Table) -> AsyncIterator[Row]:
+    """A run's rows in one of the plan's tables, as `record_rows` lays them out. JSON comes as text."""
+    columns = [_text(column) if isinstance(column.type, sa.JSON) else column for column in columns_of(table)]
+    query = sa.select(*columns).where(table.c.run_id == id)
+    async for page in _pages(database, query, *list(table.primary_key.columns)[1:]):
+        for row in page:
+            yield tuple(row)
 
 
 async def contents(database: Database, digests: Collection[str]) -> AsyncIterator[tuple[str, bytes]]:
