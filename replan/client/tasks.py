@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from replan.plans.errors import Refused
-from replan.plans.loading import validate
 from replan.plans.spec.task import MAX_TASK_BYTES, Task
 
 
@@ -22,7 +21,7 @@ TaskSource = ValidTask | Task | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def read_task(source: TaskSource) -> ValidTask:
-    from replan.plans.loading import load, parse
+    from replan.plans.loading import load, parse, validate
 
     if isinstance(source, ValidTask):
         return source

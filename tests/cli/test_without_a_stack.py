@@ -17,7 +17,7 @@ def test_every_command_exists_and_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
     for path in PATHS:
         module, name = path.split(":")
-        assert callable(getattr(import_module(f"replan.cli.{module}"), name))
+        assert callable(getattr(import_module(f"replan.cli.commands.{module}"), name))
         assert f"`{name}" in manual
 
 
