@@ -9,7 +9,7 @@ from replan.cli.display import events, summary, words
 from replan.cli.display.output import Line, say, write, write_json
 from replan.client.client import Client
 from replan.client.queries import Update
-from replan.plans.state.records import Json
+from replan.client.types.runs import Summary
 from replan.runtime.settings import load_settings
 from replan.stack.stack import Stack
 
@@ -25,9 +25,9 @@ class _Reports:
     def news(self, update: Update) -> list[str]:
         lines = {}
         for report in update.reports:
-            fraction = report.get("fraction")
-            key = "".join(letter for letter in report["text"] if letter.isalpha()), fraction and int(fraction * 10)
-            lines[key] = words.flat(report["text"]) + ("" if fraction is None else f" ({fraction:.0%})")
+            fraction = report.fraction
+            key = "".join(letter for letter in report.text if letter.isalpha()), fraction and int(fraction * 10)
+            lines[key] = words.flat(report.text) + ("" if fraction is None else f" ({fraction:.0%})")
         said, self._said = self._said, set(lines)
         return [line for key, line in lines.items() if key not in said]
 
@@ -57,7 +57,7 @@ async def _mind_the_worker() -> None:
             say("No worker is running, so this run cannot move. `replan up` starts one.")
 
 
-async def follow(client: Client, id: str, *, quietly: bool) -> Json:
+async def follow(client: Client, id: str, *, quietly: bool) -> Summary:
     """Show the run's progress, and give its last summary. `quietly` leaves stdout alone."""
     minding = asyncio.create_task(_mind_the_worker())
     try:
@@ -72,14 +72,14 @@ async def follow(client: Client, id: str, *, quietly: bool) -> Json:
         minding.cancel()
 
 
-def conclude(last: Json, as_json: bool, closing: list[Line] | None = None) -> int:
+def conclude(last: Summary, as_json: bool, closing: list[Line] | None = None) -> int:
     """Print the summary, and give the exit status. Unless `closing` is given, it ends with the commands to try."""
     if as_json:
         write_json(last)
     else:
         closing = words.section("Next", words.commands(summary.next_steps(last))) if closing is None else closing
         write([[], *summary.describe(last), *closing])
-    return EXIT_STATUS[last["status"]]
+    return EXIT_STATUS[last.status]
 
 
 async def attend(client: Client, id: str, *, detach: bool, as_json: bool) -> int:

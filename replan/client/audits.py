@@ -10,23 +10,15 @@ from pathlib import Path
 
 from replan.audit import deltas
 from replan.client.results import Results
+from replan.client.types.audits import Audit, AuditExport, FileHistory, Recheck, Verification
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json
 from replan.reports.redaction import Redactor
 from replan.storage.runs import heads, queries
 
 
 class Audits(Results):
-    async def audit_show(self, run: str, *, sealed: bool = True) -> Json:
+    async def audit_show(self, run: str, *, sealed: bool = True) -> Audit:
         """Each verified delta and each decision, as the trail has them. This checks nothing: `audit_verify` does.
-
-        Gives `id`, `goal`, `status`, `submitted_by`, `task` (a digest), `events` (how many), `signed` (None, or `seq`,
-        `hash`, `status`, `at` and `key`), `decisions` (each `seq`, `at`, `node`, `decision`, `by`, `why`) and `deltas`.
-
-        A delta has `seq`, `at`, `node`, `attempt`, `author`, `action`, `outputs`, `view` and `tree` (each `address`
-        and `digest`), `how` (None, `reused`, `override`...), `stands` (false once revoked or replaced), `decided` (the
-        last decision on its node, or None), `checks` (each `check`, `level`, `sealed`, `digest`, `files`) and `level`:
-        that of its strongest check, or `none`, or `override`. An override has no checks.
 
         With `sealed=False`, a sealed check's text is left out.
         """
@@ -34,22 +26,20 @@ class Audits(Results):
         redactor = None if sealed else await self.store.journal.read(id, Redactor)
         shown = await deltas.told(id, queries.trail(database, id), redactor)
         last = await heads.latest(database, id)
-        return shown | {"signed": last and {**last.head, "key": last.key}}
+        return Audit(shown, signed=last and {**last.head, "key": last.key})
 
-    async def audit_verify(self, run: str | os.PathLike[str], *, keys: Sequence[Path] = ()) -> Json:
-        """Check a run, or an exported file if `run` is a `Path`. `keys` are PEM files to trust in place of the usual.
+    async def audit_verify(self, run: str | os.PathLike[str], *, keys: Sequence[Path] = ()) -> Verification:
+        """Check a run, or an exported file if `run` is a `Path`.
 
-        Gives `id`, `ok`, `status`, `events`, `head`, `first_bad` (an event's number, or None) and `parts`. A part has
-        a `name` (chain, signature, temporal, content, rows), a `result` (ok, bad, unchecked), a `detail` sentence, and
-        the `event` that is at fault, or None. `ok` means that no part is bad.
+        `keys` are PEM files to trust in place of the usual.
         """
         from replan.audit import exports, verification
         from replan.runtime.signing import trusted_keys
 
         trusted = trusted_keys(self.store.settings, keys)
         if not isinstance(run, str):
-            return await exports.verify_file(Path(run), trusted)
-        return await verification.verify_run(self.store, self.temporal, await self.find(run), trusted)
+            return Verification(await exports.verify_file(Path(run), trusted))
+        return Verification(await verification.verify_run(self.store, self.temporal, await self.find(run), trusted))
 
     async def audit_stream(self, run: str, *, private: bool = False) -> AsyncIterator[bytes]:
         """An export, piece by piece. Whatever is refused is refused before the first piece. For operators alone.
@@ -62,8 +52,8 @@ class Audits(Results):
         async for piece in exports.stream(self.store.database, await self.find(run), private=private):
             yield piece
 
-    async def audit_export(self, run: str, file: Path | str, *, private: bool = False) -> Json:
-        """Write `audit_stream` to a new file that only its owner can read. Gives `id`, `file` and `bytes`."""
+    async def audit_export(self, run: str, file: Path | str, *, private: bool = False) -> AuditExport:
+        """Write `audit_stream` to a new file that only its owner can read."""
         id, path = await self.find(run), Path(file).absolute()
         try:
             with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".replan-") as draft:
@@ -75,26 +65,19 @@ class Audits(Results):
                 os.link(draft.name, path)
         except OSError as error:
             raise Refused(f"{path} cannot be written: {error.strerror}. Name a new file.") from None
-        return {"id": id, "file": str(path), "bytes": path.stat().st_size}
+        return AuditExport(id=id, file=str(path), bytes=path.stat().st_size)
 
-    async def audit_recheck(self, run: str) -> Json:
+    async def audit_recheck(self, run: str) -> Recheck:
         """Rebuild each view from the deltas, and run the effect-free checks again in a sandbox on this machine.
 
-        Gives `id`, `ok`, `problems` (sentences, if the trail itself is bad; nothing is run then) and `nodes`. Each has
-        `node`, `view` (same, differs) and `checks`, each with `check`, `sealed`, `result` (passed, failed, not_run)
-        and `detail`, which quotes no output. A sealed check's text is left out. It takes as long as the checks do.
+        It takes as long as the checks do.
         """
         from replan.audit.recheck import recheck
 
-        return await recheck(self.store, await self.find(run))
+        return Recheck(await recheck(self.store, await self.find(run)))
 
-    async def why(self, run: str, path: str, *, sealed: bool = True) -> Json:
-        """Which nodes wrote a file of the workspace, and on what evidence.
-
-        Gives `id`, `path`, `submitted` and `exists` (whether it was in the workspace, and is in the verified result)
-        and `writers`, oldest first: deltas as in `audit_show`, with `change` (created, changed, deleted) and
-        `in_result` (whether the result has the file as that delta left it).
-        """
+    async def why(self, run: str, path: str, *, sealed: bool = True) -> FileHistory:
+        """Which nodes wrote a file of the workspace, and on what evidence."""
         inside, trees = deltas.path_in_tree(path), self.store.trees
         result, tree = await self._result(run, partial=True)
         first, last = await trees.lookup(result.setup.tree, inside), await trees.lookup(tree, inside)
@@ -103,7 +86,7 @@ class Audits(Results):
         found = await deltas.writers(trees, shown["deltas"], inside, last, cleared)
         if not (found or first or last):
             raise Refused(f"Run {result.id} has no file {path!r}. `replan diff --partial {result.id}` shows its files.")
-        return {"id": result.id, "path": path, "submitted": bool(first), "exists": bool(last), "writers": found}
+        return FileHistory(id=result.id, path=path, submitted=bool(first), exists=bool(last), writers=found)
 
     async def audit_key(self) -> str:
         """The public key that this machine's workers sign with, as PEM."""

@@ -14,8 +14,8 @@ from replan.client.retention import Retention
 from replan.client.submissions import Submissions
 from replan.client.tasks import TaskSource
 from replan.client.tokens import Tokens
+from replan.client.types.runs import Summary
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.services.store import Store
 from replan.stack import programs
@@ -62,7 +62,7 @@ class Client(Submissions, Queries, Details, Audits, Controls, Retention, Replays
                 raise
         return client
 
-    async def run(self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None) -> Json:
+    async def run(self, task: TaskSource, *, id: str | None = None, params: Mapping[str, Any] | None = None) -> Summary:
         """Submit a task, and give its summary once the run has ended or waits for an operator."""
         return await self._at_rest(await self.submit(task, id=id, params=params))
 

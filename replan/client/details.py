@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 
 from replan.client.base import Base
+from replan.client.types.details import Changes, Exchange, NodeDetail, Overview, RevisionNode
+from replan.client.types.escalations import Preview
 from replan.common.files import Tree
 from replan.plans.errors import Refused
 from replan.plans.operator import controls, decisions
@@ -14,29 +16,38 @@ from replan.plans.state.run import Run
 from replan.reports import details, previews
 from replan.reports.result_trees import verified_part
 from replan.storage.runs import queries
+from replan.storage.runs.journal import Rule
 
 _MOST_FILES, _LARGEST_FILE = 100, 1_000_000
 _MOST_EXCHANGES = 20
 
 
+def _change(old: object, new: object) -> str:
+    if old and new:
+        return "changed"
+    return "added" if new else "removed"
+
+
 class Details(Base):
-    async def overview(self, run: str, *, sealed: bool = True) -> Json:
+    async def overview(self, run: str, *, sealed: bool = True) -> Overview:
         """The summary, with a remark on every node, the budgets, and the proof of each open escalation.
 
         With `sealed=False`, sealed checks are left out.
         """
-        return await self._report(await self.find(run), lambda state: details.overview(state, sealed=sealed))
+        id = await self.find(run)
+        return Overview(await self._report(id, lambda state: details.overview(state, sealed=sealed)))
 
     async def position(self, run: str) -> int:
         """How far the run's trail has come. It is cheap, and grows with every change."""
         id = await self.find(run)
         return (await queries.positions(self.store.database, [id])).get(id, (0,))[0]
 
-    async def node(self, run: str, node: str, *, sealed: bool = True) -> Json:
+    async def node(self, run: str, node: str, *, sealed: bool = True) -> NodeDetail:
         """One node's contract, state and evidence. With `sealed=False`, sealed checks are left out."""
-        return await self._report(await self.find(run), lambda state: details.node_detail(state, node, sealed=sealed))
+        id = await self.find(run)
+        return NodeDetail(await self._report(id, lambda state: details.node_detail(state, node, sealed=sealed)))
 
-    async def exchanges(self, run: str, node: str) -> list[Json]:
+    async def exchanges(self, run: str, node: str) -> list[Exchange]:
         """A node's latest calls to the model, each with its prompt and any reply. A search's are its `candidates`."""
         found: list[Json] = []
         async for row in queries.trail(self.store.database, await self.find(run), node=node):
@@ -49,9 +60,9 @@ class Details(Base):
         for each in found:
             each["prompt"] = msgspec.json.decode(await blobs.load(each["prompt"]))
             each["reply"] = each["reply"] and (await blobs.load(each["reply"])).decode(errors="backslashreplace")
-        return found
+        return list(map(Exchange, found))
 
-    async def changes(self, run: str, node: str | None = None) -> Json:
+    async def changes(self, run: str, node: str | None = None) -> Changes:
         """A node's delta, or else the run's verified part, as a patch for each file. Large ones are only named."""
         from replan.workspace.patch import file_patches
         from replan.workspace.result_changes import git_changes
@@ -72,29 +83,28 @@ class Details(Base):
         patches = dict(zip((path for path, _, _ in small), await file_patches(trees, small), strict=True))
         for path, old, new in shown:
             patch = patches[path].decode() if path in patches else None
-            change = "changed" if old and new else "added" if new else "removed"
-            files.append({"path": path, "change": change, "patch": patch})
-        return {"files": files, "total": len(changed)}
+            files.append({"path": path, "change": _change(old, new), "patch": patch})
+        return Changes(files=files, total=len(changed))
 
-    async def revision(self, run: str, number: int) -> list[Json]:
-        """The plan at a revision, without the copies of `for_each` nodes. A node's `state` is what the splice did."""
+    async def revision(self, run: str, number: int) -> list[RevisionNode]:
+        """The plan at a revision, without the copies of `for_each` nodes."""
         id = await self.find(run)
         latest, revisions = await self._read(id, lambda state: (state.header.revision, list(state.revisions.values())))
         if not 1 <= number <= latest:
             raise Refused(f"Run {id} has no revision {number}. Its latest is {latest}.")
-        return details.revision_graph(await queries.plan_versions(self.store.database, id), revisions, number)
+        versions = await queries.plan_versions(self.store.database, id)
+        return list(map(RevisionNode, details.revision_graph(versions, revisions, number)))
 
-    async def preview(self, escalation: str, decision: str, argument: Any = None) -> Json:
+    async def preview(self, escalation: str, decision: str, argument: Any = None) -> Preview:
         """What `resolve` would do, or the refusal that it would meet. Nothing is changed."""
         id, name = await queries.find_escalation(self.store.database, escalation)
         value = argument_of(decision, argument)
-        return await self._read(
-            id, lambda state: previews.preview(state, lambda copy: decisions.resolve(copy, name, decision, value))
-        )
+        return await self._preview(id, lambda copy: decisions.resolve(copy, name, decision, value))
 
-    async def preview_revoke(self, run: str, node: str, *, action: Any = None) -> Json:
+    async def preview_revoke(self, run: str, node: str, *, action: Any = None) -> Preview:
         """What `revoke` would do. Nothing is changed."""
         new = None if action is None else action_of(action)
-        return await self._read(
-            run, lambda state: previews.preview(state, lambda copy: controls.revoke(copy, node, new))
-        )
+        return await self._preview(run, lambda copy: controls.revoke(copy, node, new))
+
+    async def _preview(self, run: str, rule: Rule[object]) -> Preview:
+        return Preview(await self._read(run, lambda state: previews.preview(state, rule)))

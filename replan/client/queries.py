@@ -5,10 +5,15 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from replan.client.base import Base
+from replan.client.graphs import plan_graph
+from replan.client.types.escalations import OpenEscalation
+from replan.client.types.runs import Event, ListedRun, LogEntry, Summary, WorkerReport
+from replan.client.types.searches import Candidate
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import suggestion
 from replan.plans.state.lifecycle import AT_REST, RunStatus
@@ -20,14 +25,19 @@ from replan.reports.summary import escalation_summary, summarize
 from replan.storage import workers
 from replan.storage.runs import queries
 
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
 _BLOBS = ("text", "prompt", "log")
 
 
 @dataclass(frozen=True)
 class Update:
-    summary: Json
-    events: list[Json]  # since the last update
-    reports: list[Json]  # of workers, each with a `text` and perhaps a `fraction`: a download, a model call
+    """What `follow` gives at each change of a run."""
+
+    summary: Summary
+    events: list[Event]  # since the last update
+    reports: list[WorkerReport]
 
 
 def _logs_in(event: Json) -> list[tuple[str, str | None]]:
@@ -60,31 +70,39 @@ def _logs_in(event: Json) -> list[tuple[str, str | None]]:
     return []
 
 
-def _whole_summary(run: Run) -> Json:
+def _whole_summary(run: Run) -> Summary:
     """The summary with its sealed checks, as a copy that the caller may keep."""
-    summary: Json = msgspec.to_builtins(summarize(run, sealed=True))
-    return summary
+    return Summary(msgspec.to_builtins(summarize(run, sealed=True)))
 
 
 class Queries(Base):
-    async def show(self, run: str, *, sealed: bool = True) -> Json:
+    async def show(self, run: str, *, sealed: bool = True) -> Summary:
         """The run's summary. With `sealed=False`, sealed checks are left out."""
-        return await self._report(await self.find(run), lambda state: summarize(state, sealed=sealed))
+        return Summary(await self._report(await self.find(run), lambda state: summarize(state, sealed=sealed)))
+
+    async def graph(self, run: str) -> "DiGraph[str]":
+        """The run's current plan as a networkx graph, with an edge from each parent to its child.
+
+        A node's attributes are the fields of its `NodeSummary` but `id` and `needs`, with None for those it lacks.
+        The graph's own are the run's `id`, `goal`, `status` and `revision`. It is a copy: the run does not follow it.
+        """
+        return await asyncio.to_thread(plan_graph, await self.show(run))
 
     async def runs(
         self, *, status: RunStatus | None = None, limit: int = 50, search: str = "", offset: int = 0
-    ) -> list[Json]:
+    ) -> list[ListedRun]:
         """The latest runs, newest first. Each word of `search` must be in the goal, or start the id."""
-        return await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
+        found = await queries.list_runs(self.store.database, status=status, limit=limit, search=search, offset=offset)
+        return list(map(ListedRun, found))
 
-    async def inbox(self, *, limit: int | None = None, offset: int = 0, sealed: bool = True) -> list[Json]:
+    async def inbox(self, *, limit: int | None = None, offset: int = 0, sealed: bool = True) -> list[OpenEscalation]:
         """Every open escalation with its proof, oldest first. With `sealed=False`, sealed checks are left out."""
         found = await queries.open_escalations(self.store.database, limit=limit, offset=offset)
         asked = [
             {**escalation_summary(name, escalation), "run": run, "goal": goal, "proof": escalation.proof}
             for run, goal, name, escalation in found
         ]
-        return asked if sealed else await self._redacted(asked)
+        return list(map(OpenEscalation, asked if sealed else await self._redacted(asked)))
 
     async def _redacted(self, inbox: list[Json]) -> list[Json]:
         runs = {asked["run"] for asked in inbox if may_quote_a_question(asked)}
@@ -104,16 +122,21 @@ class Queries(Base):
 
     async def events(
         self, run: str, *, node: str | None = None, after: int = 0, limit: int | None = None, sealed: bool = True
-    ) -> list[Json]:
+    ) -> list[Event]:
         """The run's trail, or one node's part of it. With `sealed=False`, sealed checks are left out."""
         events = []
         async for event in queries.trail(self.store.database, await self.find(run), node=node, after=after):
             events.append(msgspec.json.decode(event.body))
             if len(events) == limit:
                 break
-        return events if sealed else list(map((await self._read(run, Redactor)).event, events))
+        if not sealed:
+            redactor = await self._read(run, Redactor)
+            events = [redactor.event(event) for event in events]
+        return list(map(Event, events))
 
-    async def logs(self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True) -> list[Json]:
+    async def logs(
+        self, run: str, node: str, *, errors: str = "backslashreplace", sealed: bool = True
+    ) -> list[LogEntry]:
         """All that a node's attempts, checks, probes and model calls printed, in order. `errors` is `decode`'s.
 
         With `sealed=False`, what sealed checks printed is left out.
@@ -125,12 +148,12 @@ class Queries(Base):
         for event in events:
             for title, digest in _logs_in(event):
                 text = (await self.store.blobs.load(digest)).decode(errors=errors) if digest else ""
-                logs.append({"at": event["at"], "title": title, "text": text})
+                logs.append(LogEntry(at=event.at, title=title, text=text))
         if live := await self.live_log(run, node):
-            logs.append({"at": time.time(), "title": "still running; the latest output", "text": live, "live": True})
+            logs.append(LogEntry(at=time.time(), title="still running; the latest output", text=live, live=True))
         return logs
 
-    async def candidates(self, run: str, node: str, *, sealed: bool = True) -> list[Json]:
+    async def candidates(self, run: str, node: str, *, sealed: bool = True) -> list[Candidate]:
         """Every candidate of a node's searches, with its text, its prompt, its scores and the gate that stopped it.
 
         With `sealed=False`, what sealed checks printed is left out.
@@ -149,36 +172,37 @@ class Queries(Base):
             if each["prompt"]:
                 request = msgspec.json.decode(each["prompt"])
                 each["prompt"] = {"system": request["system"], "user": request["user"]}
-        return found
+        return list(map(Candidate, found))
 
-    async def wait(self, run: str) -> Json:
+    async def wait(self, run: str) -> Summary:
         """The summary, once the run has ended or waits for an operator."""
         return await self._at_rest(await self.find(run))
 
-    async def _at_rest(self, id: str) -> Json:
+    async def _at_rest(self, id: str) -> Summary:
         ended = await self.store.status_watcher.wait(id)
         return _whole_summary(ended) if ended else await self.store.journal.read(id, _whole_summary)
 
     async def follow(self, run: str, *, after: int = 0) -> AsyncIterator[Update]:
-        """An update for each change, until the run has ended or waits for an operator."""
+        """An update for each change, until the run has ended or waits for an operator.
+
+        An `Update` has the `summary`, the `events` since the last update, and the `reports` of workers.
+        """
         id, database = await self.find(run), self.store.database
         last: Update | None = None
 
-        def look(state: Run) -> tuple[int, Json]:
+        def look(state: Run) -> tuple[int, Summary]:
             return state.seq, last.summary if last and state.seq == after else _whole_summary(state)
 
         while True:
             began = time.monotonic()
             seq, summary = await self.store.journal.read(id, look)
-            events = (
-                [event for event in await self.events(id, after=after) if event["seq"] <= seq] if seq > after else []
-            )
+            events = [event for event in await self.events(id, after=after) if event.seq <= seq] if seq > after else []
             held = await workers.held(database, id)
-            reports = [report for tickets in held.values() for report in tickets.values() if report.get("text")]
+            reports = [WorkerReport(each) for tickets in held.values() for each in tickets.values() if each.get("text")]
             if last is None or events or reports != last.reports:
                 last, after = Update(summary, events, reports), seq
                 yield last
-            if summary["status"] in AT_REST:
+            if summary.status in AT_REST:
                 return
             pause = max(0.05, 4 * (time.monotonic() - began))  # a large plan is drawn less often
             with suppress(TimeoutError):

@@ -1,9 +1,9 @@
 """Pruning what is old."""
 
 from replan.client.schedules import Schedules
+from replan.client.types.administration import Pruned
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import MAX_DURATION
-from replan.plans.state.records import Json
 from replan.storage import retention
 from replan.workspace.listings import references
 
@@ -17,12 +17,8 @@ def _references(content: bytes) -> tuple[list[str], list[str]]:
 
 
 class Retention(Schedules):
-    async def prune(self, *, older_than: float, dry_run: bool = False) -> Json:
-        """Delete the runs that ended more than `older_than` seconds ago, and all that only they needed.
-
-        Gives how many `runs`, `stored_tasks` and `blobs` went, their `bytes`, and the `spared_bytes` of blobs that
-        nothing refers to, but that were written too lately to be sure of it.
-        """
+    async def prune(self, *, older_than: float, dry_run: bool = False) -> Pruned:
+        """Delete the runs that ended more than `older_than` seconds ago, and all that only they needed."""
         if not 0 <= older_than <= MAX_DURATION:
             raise Refused(f"Cannot prune what is older than {older_than} seconds. Give from zero to ten years.")
         scheduled = [
@@ -31,4 +27,4 @@ class Retention(Schedules):
             for payload in found.raw_description.schedule.action.start_workflow.input.payloads
             for digest in retention.digests_in(payload.data)
         ]
-        return await retention.prune(self.store.database, older_than, scheduled, _references, dry_run=dry_run)
+        return Pruned(await retention.prune(self.store.database, older_than, scheduled, _references, dry_run=dry_run))

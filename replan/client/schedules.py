@@ -14,6 +14,7 @@ from zoneinfo import available_timezones
 from replan.client.base import Base
 from replan.client.submissions import read_with_params
 from replan.client.tasks import TaskSource
+from replan.client.types.administration import Schedule
 from replan.common.text import printable, trim
 from replan.plans.errors import Refused, ReplanError
 from replan.plans.spec.fields import quoted, seconds_in, suggestion
@@ -90,7 +91,7 @@ class Schedules(Base):
         timezone: str | None = None,
         params: Mapping[str, Any] | None = None,
         text: bool = False,
-    ) -> Json:
+    ) -> Schedule:
         """Run a task by a cron line or at an interval, and give the schedule as `schedules` lists it.
 
         Each run takes the workspace in anew. A time that comes while the run before is still live is skipped.
@@ -114,7 +115,7 @@ class Schedules(Base):
                     await asyncio.sleep(0.05)
         return summary
 
-    async def schedules(self) -> list[Json]:
+    async def schedules(self) -> list[Schedule]:
         """Every schedule that starts runs on this task queue, by name."""
         return [await self._summary(found) async for found in self._described() if self._is_ours(found)]
 
@@ -137,18 +138,18 @@ class Schedules(Base):
                 raise Refused(f'The last run of "{name}", {last_run}, is still live. Let it end, or cancel it.')
             await asyncio.sleep(0.05)
 
-    async def _summary(self, found: "ScheduleDescription") -> Json:
+    async def _summary(self, found: "ScheduleDescription") -> Schedule:
         from replan.services import missed_times, schedules
 
         memo, next_times = await found.memo(), found.info.next_action_times
-        return {
-            "name": found.id,
+        return Schedule(
+            name=found.id,
             **{key: memo.get(key) for key in ("goal", "cron", "every", "timezone")},
-            "paused": found.schedule.state.paused,
-            "next_at": next_times[0].timestamp() if next_times else None,
-            "window": int(schedules.window_of(found).total_seconds()),
+            paused=found.schedule.state.paused,
+            next_at=next_times[0].timestamp() if next_times else None,
+            window=int(schedules.window_of(found).total_seconds()),
             **asdict(await missed_times.counts(await self.temporal(), found)),
-        }
+        )
 
     async def _opened(self, id: str) -> None:
         """Wait for a worker to store the run. A workflow that fails before then says why."""
@@ -192,7 +193,7 @@ class Schedules(Base):
                 "`workspace: {git: URL}`, or name a folder that they share in REPLAN_WORKSPACE_ROOTS."
             ) from None
 
-    async def _create(self, name: str, spec: "ScheduleSpec", reference: str, memo: Json) -> Json:
+    async def _create(self, name: str, spec: "ScheduleSpec", reference: str, memo: Json) -> Schedule:
         from temporalio import client
         from temporalio.service import RPCError, RPCStatusCode
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from replan.client.base import Base
 from replan.client.tasks import TaskSource, ValidTask, read_task
+from replan.client.types.administration import StoredTask
 from replan.plans.spec.task import Git, Task
 from replan.plans.spec.values import bind_params, lasting
 from replan.plans.state.records import Json
@@ -101,7 +102,7 @@ class Submissions(Base):
 
     async def store_task(
         self, task: TaskSource, *, params: Mapping[str, Any] | None = None, text: bool = False
-    ) -> Json:
+    ) -> StoredTask:
         """Keep a task, with its folder as it is now, and give a reference that `RunTask` takes in its place."""
         valid, base, bound = await read_with_params(task, params, text)
         plain = valid.plain()
@@ -109,4 +110,4 @@ class Submissions(Base):
         is_remote = isinstance(valid.workspace, Git) and not ((base or Path()) / valid.workspace.git).exists()
         workspace = None if is_remote else await submissions.take_in(self.store, valid, base=base, roots=None)
         stored = submissions.Stored(plain, lasting(valid, bound, params), workspace)
-        return {"stored": await submissions.keep_stored(self.store, stored)}
+        return StoredTask(stored=await submissions.keep_stored(self.store, stored))

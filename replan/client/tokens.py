@@ -7,13 +7,12 @@ from datetime import timedelta
 from typing import Literal, get_args
 
 from replan.client.base import Base
+from replan.client.types.administration import Role, Token
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json
 from replan.runtime.identity import user_name
 from replan.storage import tokens
 from replan.storage.database import Database
 
-Role = Literal["viewer", "submitter", "operator"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
 
@@ -39,9 +38,9 @@ class Tokens(Base):
             raise Refused(f'A token is named "{name}" already. Choose another name, or `replan token rm {name}`.')
         return secret
 
-    async def tokens(self) -> list[Json]:
-        """The name, role and age of each."""
-        return await tokens.every(self.store.database)
+    async def tokens(self) -> list[Token]:
+        """Every token, by name."""
+        return list(map(Token, await tokens.every(self.store.database)))
 
     async def remove_token(self, name: str) -> None:
         """Revoke a token, and end the logins that were made with it."""

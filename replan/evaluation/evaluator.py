@@ -18,7 +18,12 @@ def _ignore(_: object) -> None:
 
 
 def _in_words(trial: Trial) -> str:
-    verdict = "not accepted" if not trial.accepted else "accepted, but wrong" if trial.right is False else "accepted"
+    if not trial.accepted:
+        verdict = "not accepted"
+    elif trial.right is False:
+        verdict = "accepted, but wrong"
+    else:
+        verdict = "accepted"
     seconds = "" if trial.seconds is None else f", {trial.seconds:.1f}s"
     return f"{trial.task} {trial.strategy}: {verdict} (calls: {trial.candidates}, tokens: {trial.tokens:,}{seconds})"
 

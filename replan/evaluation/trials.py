@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec import Struct
 
 from replan.client.tasks import ValidTask
+from replan.client.types.searches import Candidate
 from replan.evaluation.exams import HELD_OUT, Exam
 from replan.evaluation.runs import Ended, Runs
 from replan.evaluation.terms import Terms, under, unmended
@@ -49,7 +50,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     models: list[str] = []
 
 
-def latency(events: list[Json]) -> float | None:
+def latency(events: Iterable[Json]) -> float | None:
     """From submission to the end, less the wait before the first call, in which the model is loaded."""
     first: dict[str, float] = {}
     for event in events:
@@ -60,31 +61,31 @@ def latency(events: list[Json]) -> float | None:
     return round((first.get("run.accepted") or first["run.failed"]) - first["run.submitted"] - loading, 3)
 
 
-def _passed(candidate: Json) -> bool | None:
-    if candidate["status"] in ("cancelled", "ranking", "ready", "partial"):
-        return True if candidate["visible"] == 1 else None
-    return candidate["status"] in _PAST_THE_GATE
+def _passed(candidate: Candidate) -> bool | None:
+    if candidate.status in ("cancelled", "ranking", "ready", "partial"):
+        return True if candidate.visible == 1 else None
+    return candidate.status in _PAST_THE_GATE
 
 
 def _figures(ended: Ended) -> Json:
     """What the run itself tells."""
     summary, events = ended
-    spent, searches = summary["spent"], [node["search"] for node in summary["nodes"] if "search" in node]
-    used = [event["used"] for event in events if event["kind"] == "model.answered"]
-    lost = [event["reserved"] for event in events if event["kind"] == "model.lost"]
+    spent, searches = summary.spent, [node.search for node in summary.nodes if node.search]
+    used = [event["used"] for event in events if event.kind == "model.answered"]
+    lost = [event["reserved"] for event in events if event.kind == "model.lost"]
     judges_lost = sum(each.get("verifier_tokens", 0) for each in lost)
     return {
-        "run": summary["id"],
-        "accepted": summary["status"] == "accepted",
-        "candidates": spent["model_calls"],
-        "effective": sum(search["effective_candidates"] for search in searches),
-        "tokens": int(spent["input_tokens"] + spent["output_tokens"] + spent["verifier_tokens"] - judges_lost),
-        "usd": None if spent["usd"] is None else sum(each.get("usd", 0) for each in used),
+        "run": summary.id,
+        "accepted": summary.status == "accepted",
+        "candidates": spent.model_calls,
+        "effective": sum(search.effective_candidates for search in searches),
+        "tokens": int(spent.input_tokens + spent.output_tokens + spent.verifier_tokens - judges_lost),
+        "usd": None if spent.usd is None else sum(each.get("usd", 0) for each in used),
         "abandoned_calls": len(lost),
-        "abandoned_tokens": int(spent["lost_tokens"] + judges_lost),
+        "abandoned_tokens": int(spent.lost_tokens + judges_lost),
         "seconds": latency(events),
-        "out_of_budget": any(each["reason"] == "budget" for each in summary["escalations"]),
-        "models": sorted({event["model"] for event in events if event["kind"] == "model.asked"}),
+        "out_of_budget": any(each.reason == "budget" for each in summary.escalations),
+        "models": sorted({event["model"] for event in events if event.kind == "model.asked"}),
     }
 
 
@@ -121,14 +122,14 @@ class Sitting:
             return accepted and await self._holds(run, run, {"run": "true"}), None
         right, samples = False, []
         for each in await self._client.candidates(run, node.id):
-            if each["text"] is None or each["duplicate_of"] is not None:
+            if each.text is None or each.duplicate_of is not None:
                 continue
-            write = {"write": node.generate, "text": each["text"]}
+            write = {"write": node.generate, "text": each.text}
             # With no other node, a file's verdict is the same whichever run wrote it.
             which = write if len(self._exam.task.nodes) == 1 else [run, write]
-            holds = each["status"] not in _NO_FILE and await self._holds(run, which, write)
-            samples.append(Sample(each["number"], _passed(each), holds))
-            right |= accepted and holds and each["status"] == "certified"
+            holds = each.status not in _NO_FILE and await self._holds(run, which, write)
+            samples.append(Sample(each.number, _passed(each), holds))
+            right |= accepted and holds and each.status == "certified"
         return right if self._exam.is_blind else None, samples
 
     def _judging(self, action: Json, base: Path | None = None) -> ValidTask:
@@ -151,4 +152,4 @@ class Sitting:
                 yield self._judging(action, folder)
 
         ended = await self._runs.ended("held-out", [self._identity, self._held_out, which], prepare)
-        return bool(ended.summary["status"] == "accepted")
+        return ended.summary.status == "accepted"

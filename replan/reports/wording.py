@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from replan.common.text import count, some
 from replan.plans.spec.task import ACCEPT
 from replan.plans.state.records import Json
+
+AnyCandidate = TypeVar("AnyCandidate", bound=Json)
 
 SEARCH_METERS = (("verifier_tokens", "verifier token"), ("sandbox_runs", "sandbox run"), ("sealed_runs", "sealed run"))
 # In the order in which they matter, when not every node can be shown.
@@ -67,7 +69,9 @@ def spend(spent: dict[str, Any]) -> str:
 
 
 def price(usd: float | None) -> str:
-    return "price unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
+    if usd is None:
+        return "price unknown"
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
 
 
 def moment(at: float) -> str:
@@ -97,9 +101,9 @@ def cost_of(cost: Json) -> str:
     return ", ".join(parts + ([price(cost["usd"])] if cost["usd"] else []))
 
 
-def family_order(candidates: list[Json]) -> Iterator[tuple[Json, int]]:
+def family_order(candidates: list[AnyCandidate]) -> Iterator[tuple[AnyCandidate, int]]:
     """Each candidate of one search after its first parent, with its depth."""
-    children: dict[int | None, list[Json]] = {}
+    children: dict[int | None, list[AnyCandidate]] = {}
     for candidate in reversed(candidates):
         children.setdefault(next(iter(candidate["parents"]), None), []).append(candidate)
     stack = [(root, 0) for root in children.get(None, ())]

@@ -11,7 +11,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import FormData
 
 from replan.client.client import Client
-from replan.client.tokens import ROLES, Logins, Role
+from replan.client.tokens import ROLES, Logins
+from replan.client.types.administration import Role
 from replan.common.text import digest
 
 READS = ("GET", "HEAD")

@@ -16,6 +16,7 @@ from replan.plans.operator.decisions import AlreadyClosed
 from replan.storage.runs.loader import NoSuchRun
 from replan.web import login
 from replan.web.api import reference
+from replan.web.api.answers import Error
 from replan.web.guard import Guard
 from replan.web.pages import audit, forms, lists, run
 from replan.web.pages.rendering import error_page
@@ -35,7 +36,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     status, message, headers = _explain(error)
     message = storable(request.app.state.client.store.mask.text(message))
     if request.url.path.startswith("/api/") and request.url.path != reference.PAGE:
-        return JSONResponse({"error": message}, status, headers)
+        return JSONResponse(Error(error=message), status, headers)
     return login.to_login(request) if status == 401 else error_page(request, status, message)
 
 

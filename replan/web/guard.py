@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from replan.plans.spec.task import MAX_TASK_BYTES
 from replan.web.access import READS
+from replan.web.api.answers import Error
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; "
@@ -68,5 +69,5 @@ class Guard:
             await send(message)
 
         refusal = self._refusal(Request(scope))
-        app = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self._app
+        app = JSONResponse(Error(error=refusal[1]), refusal[0]) if refusal else self._app
         return await app(scope, limited, guarded)

@@ -51,14 +51,15 @@ def python(typed, tmp_path):
 def test_every_page_with_python_has_a_test_here_or_in_the_engine_tests():
     counts = {Path(page).stem: len(found) for page in PAGES if (found := blocks(page, "python"))}
     assert counts == dict.fromkeys(["checks", "http", "recovery", "schedules", "search", "storage", "tools"], 1) | {
-        "clients": 2
+        "clients": 3
     }
 
 
 def test_the_client_examples_run(python):
-    greeting, following = blocks("docs/clients.md", "python")
+    greeting, following, graphing = blocks("docs/clients.md", "python")
     assert {"accepted", "+hello"} <= set(python(greeting).splitlines())
     assert "node.verified nap" in python(following)
+    assert python(graphing).splitlines() == ["['accept', 'build', 'test']", "verified 1"]
 
 
 def test_the_schedule_and_retention_examples_run(python, tmp_path):

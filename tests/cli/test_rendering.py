@@ -7,6 +7,8 @@ from rich.console import Console
 
 from replan.cli.display import escalations, live, output, summary, words
 from replan.client.queries import Update
+from replan.client.types.escalations import EscalationSummary
+from replan.client.types.runs import Summary, WorkerReport
 from replan.plans.core.escalations import _DECISIONS
 from replan.plans.operator.answers import argument_of
 from replan.plans.state.lifecycle import NODE
@@ -22,7 +24,8 @@ def node(id, state="verified", **more):
 def run(nodes, **more):
     empty = {name: [] for name in ("skipped", "effects", "quarantine", "escalations", "revisions")}
     head = {"id": "r1", "goal": "A goal", "status": "running", "reason": None, "revision": 1, "created_at": time.time()}
-    return {**head, **empty, "spent": SPENT, "nodes": nodes, **more}
+    head["forked_from"] = None
+    return Summary({**head, **empty, "spent": SPENT, "nodes": nodes, **more})
 
 
 def text(lines):
@@ -31,7 +34,7 @@ def text(lines):
 
 def screen(shown, reports=(), height=24):
     console = Console(file=io.StringIO(), width=80)
-    console.print(live.Drawing(Update(shown, [], list(reports)), height))
+    console.print(live.Drawing(Update(shown, [], list(map(WorkerReport, reports))), height))
     return console.file.getvalue()
 
 
@@ -57,7 +60,7 @@ def test_the_live_view_shows_a_download_and_why_a_node_waits():
 def test_the_summary_names_revisions_skips_effects_and_quarantine():
     revision = {"number": 2, "node": "link", "reason": "No library.", "added": ["lib"], "removed": ["old"]}
     shown = run(
-        [node("lib", author="model", action={"run": "make lib"})],
+        [node("lib", author="model", action={"run": "make lib"}), node("docs", "skipped")],
         revisions=[{**revision, "changed": {"link": "now needs lib"}}],
         skipped=["docs"],
         effects=[{"node": "publish", "effect": "irreversible", "status": "done"}],
@@ -82,7 +85,7 @@ def test_each_offered_command_is_one_that_resolve_takes():
     decisions = sorted({"undo", "cancel"}.union(*_DECISIONS.values()))
     proposal = {"reason": "Needs a library.", "nodes": [{"id": "lib", "run": "make lib"}], "replaces": ["old"]}
     asked = {"id": "e1", "node": "a", "reason": "churn", "message": "?", "decisions": decisions, "proposal": proposal}
-    told = text(escalations.describe(asked))
+    told = text(escalations.describe(EscalationSummary(asked)))
     typed = [shlex.split(line, comments=True) for line in told.split("\n") if "replan resolve e1" in line]
     assert [command[3] for command in typed] == decisions
     for command in typed:

@@ -12,7 +12,7 @@ from cyclopts import CycloptsError
 from replan.cli.main import application
 from replan.plans.loading import load
 from replan.plans.state.lifecycle import NODE
-from scripts import reference
+from scripts import reference, sync_client
 from tests.harness import attempts, escalation, states
 from tests.manual import FENCE, PAGES, ROOT, blocks, text
 
@@ -39,6 +39,10 @@ def test_the_diagram_in_the_docs_is_the_lifecycle_table():
 
 def test_the_reference_is_what_the_source_gives():
     assert reference.PAGE.read_text() == reference.page(), "Run `make docs`."
+
+
+def test_the_sync_client_has_the_methods_of_the_client():
+    assert sync_client.MODULE.read_text() == sync_client.source(), "Run `make docs`."
 
 
 def test_the_readme_leads_to_every_page_and_example():

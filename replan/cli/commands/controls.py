@@ -16,9 +16,10 @@ _DECISIONS = "retry, approve, reject, action JSON, hint TEXT, grant NAME=AMOUNT,
 
 async def _confirm(client: Client, run: str, did: str, json: bool) -> None:
     shown = await client.show(run)
-    id, status = shown["id"], shown["status"]
+    id, status = shown.id, shown.status
     advice = "" if status in (*ENDED, "paused") else f" `{words.command('watch', id)}` follows it."
-    report(json, shown, f"{did} Run {id} is {'now ' * (status in ENDED)}{status}.{advice}")
+    state = f"now {status}" if status in ENDED else status
+    report(json, shown, f"{did} Run {id} is {state}.{advice}")
 
 
 async def resolve(

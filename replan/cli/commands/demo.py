@@ -14,9 +14,10 @@ from replan.cli.display import escalations, summary, words
 from replan.cli.display.output import Line, report, say
 from replan.cli.options import AsJson
 from replan.client.tasks import read_task
+from replan.client.types.escalations import Failure
+from replan.client.types.runs import Event, Summary
 from replan.models import weights
 from replan.plans.errors import Refused
-from replan.plans.state.records import Json
 from replan.runtime.settings import Settings, load_settings
 from replan.stack.stack import Stack
 
@@ -48,16 +49,16 @@ def downloads(settings: Settings) -> list[str]:
     return due
 
 
-def _story(trail: list[Json]) -> list[Line]:
+def _story(trail: list[Event]) -> list[Line]:
     lines: list[Line] = []
     for event in trail:
-        if event["kind"] == "node.failed":
-            lines += words.prose(f'"{event["node"]}" failed: {event["failure"]["summary"]}', "  ", "red")
-            lines += escalations.failure(event["failure"], "    ")
-        elif event["kind"] == "node.repaired":
-            lines += words.prose(f'The model repaired "{event["node"]}": {event["reason"]}', "  ", "green")
+        if event.kind == "node.failed":
+            lines += words.prose(f'"{event.node}" failed: {event["failure"]["summary"]}', "  ", "red")
+            lines += escalations.failure(Failure(event["failure"]), "    ")
+        elif event.kind == "node.repaired":
+            lines += words.prose(f'The model repaired "{event.node}": {event["reason"]}', "  ", "green")
             lines += words.block(words.action(event["action"]), "    ", "magenta")
-        elif event["kind"] == "plan.revised":
+        elif event.kind == "plan.revised":
             revision = event["revision"]
             lines += words.prose(
                 f"The model added {words.some(revision['added'])}: {revision['reason']}", "  ", "green"
@@ -65,9 +66,9 @@ def _story(trail: list[Json]) -> list[Line]:
     return lines
 
 
-def _closing(last: Json, trail: list[Json], name: str, task: Path) -> list[Line]:
-    failed = [event["node"] for event in trail if event["kind"] == "node.failed"]
-    steps = [(words.command("logs", last["id"], node), "see what it wrote") for node in failed[:1]]
+def _closing(last: Summary, trail: list[Event], name: str, task: Path) -> list[Line]:
+    failed = [event.node for event in trail if event.node and event.kind == "node.failed"]
+    steps = [(words.command("logs", last.id, node), "see what it wrote") for node in failed[:1]]
     steps += summary.next_steps(last)
     steps.append((words.command("run", str(task)), "edit it, and run it again"))
     steps += [(words.command("demo", other), "another example") for other in _names() if other != name]

@@ -23,12 +23,12 @@ async def ls(
         runs = await client.runs(status=status, limit=limit)
     if json or not runs:
         return report(json, runs, f"There are no {status} runs." if status else "There are no runs yet.")
-    width = max(3, *(len(run["id"]) for run in runs))
+    width = max(3, *(len(run.id) for run in runs))
     lines: list[Line] = [[(f"{'RUN':<{width}}  {'STATUS':<9}  {'SUBMITTED':<19}  GOAL", "bold")]]
     for run in runs:
-        state = words.state(run["status"], f"{run['status']:<9}")
-        goal = words.flat(run["goal"], words.room(width + 34))
-        lines.append([f"{run['id']:<{width}}  ", state, f"  {words.moment(run['created_at'])}  {goal}"])
+        state = words.state(run.status, f"{run.status:<9}")
+        goal = words.flat(run.goal, words.room(width + 34))
+        lines.append([f"{run.id:<{width}}  ", state, f"  {words.moment(run.created_at)}  {goal}"])
     return write(lines)
 
 
@@ -55,13 +55,13 @@ async def show(
 async def logs(run: RunId, node: NodeId, /, *, json: AsJson = False) -> None:
     async with connected() as client:
         entries = await client.logs(run, node, errors="backslashreplace" if json else "surrogateescape")
-        nodes = [] if json else [each for each in (await client.show(run))["nodes"] if each["id"] == node]
+        nodes = [] if json else [each for each in (await client.show(run)).nodes if each.id == node]
     if json:
         return write_json(entries)
     for entry in entries:
-        write([[(f"== {words.moment(entry['at'])} {words.flat(entry['title'], 1000)}", "bold")]])
-        ending = "\n" if entry["text"] and not entry["text"].endswith("\n") else ""
-        write_bytes((entry["text"] + ending).encode(errors="surrogateescape"))
+        write([[(f"== {words.moment(entry.at)} {words.flat(entry.title, 1000)}", "bold")]])
+        ending = "\n" if entry.text and not entry.text.endswith("\n") else ""
+        write_bytes((entry.text + ending).encode(errors="surrogateescape"))
     write(words.section("Search", search_tree.trees(nodes)))
     if not entries:
         say(f'No attempt of "{node}" has ended yet.')

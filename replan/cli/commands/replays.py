@@ -45,8 +45,8 @@ async def recipe(
             started = await client.verify_recipe(id)
             say(f"Replaying the recipe as run {started}.")
             replay = await follower.follow(client, started, quietly=True)
-            say(f"The replay is {replay['status']}: `{words.command('show', started)}`.")
-    status = follower.EXIT_STATUS[replay["status"]] if replay else 0
+            say(f"The replay is {replay.status}: `{words.command('show', started)}`.")
+    status = follower.EXIT_STATUS[replay.status] if replay else 0
     if json:
         write_json({"id": id, "recipe": text, "replay": replay})
     elif status == 0:

@@ -29,10 +29,9 @@ async def prune(
     seconds = _seconds(older_than)
     async with connected() as client:
         gone = await client.prune(older_than=seconds, dry_run=dry_run)
-    counts = ", ".join(words.count(gone[key], key[:-1].replace("_", " ")) for key in ("runs", "stored_tasks", "blobs"))
-    sentences = [f"{'Would delete' if dry_run else 'Deleted'} {counts} ({decimal(gone['bytes'])})."]
-    if gone["spared_bytes"]:
-        sentences.append(
-            f"Another {decimal(gone['spared_bytes'])} was written too lately, and waits for a later prune."
-        )
+    deleted = {"run": gone.runs, "stored task": gone.stored_tasks, "blob": gone.blobs}
+    counts = ", ".join(words.count(number, noun) for noun, number in deleted.items())
+    sentences = [f"{'Would delete' if dry_run else 'Deleted'} {counts} ({decimal(gone.bytes)})."]
+    if gone.spared_bytes:
+        sentences.append(f"Another {decimal(gone.spared_bytes)} was written too lately, and waits for a later prune.")
     report(json, gone, *sentences)

@@ -13,22 +13,23 @@ from replan.cli.options import AsJson, Detach, NewId, Params, RunId, TaskFile, p
 from replan.client.client import Client
 from replan.client.submissions import check_submission
 from replan.client.tasks import ValidTask
+from replan.client.types.runs import Summary
 from replan.plans.errors import Refused
 from replan.workspace import folders
 
 
 async def _follow_and_apply(client: Client, id: str, folder: Path, json: bool) -> int:
     last = await follower.follow(client, id, quietly=json)
-    if last["status"] != "accepted":
+    if last.status != "accepted":
         status = follower.conclude(last, json)
-        say(f"Nothing was applied, as the run is {last['status']}.")
+        say(f"Nothing was applied, as the run is {last.status}.")
         return status
     try:
         paths = await client.apply(id, folder=folder)
     except Refused:
         follower.conclude(last, json)
         raise
-    return follower.conclude({**last, "applied": paths}, json, [[], *([line] for line in applied(paths))])
+    return follower.conclude(Summary(last, applied=paths), json, [[], *([line] for line in applied(paths))])
 
 
 def _folder_to_apply_to(checked: ValidTask, file: Path, detach: bool) -> Path:

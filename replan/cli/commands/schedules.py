@@ -10,23 +10,21 @@ from replan.cli.display import words
 from replan.cli.display.output import report
 from replan.cli.options import AsJson, Detach, Params, TaskFile, params_of
 from replan.client.submissions import check_submission
-from replan.plans.state.records import Json
+from replan.client.types.administration import Schedule
 
 schedule = App(name="schedule")
 Name = Annotated[str, Parameter(help="The schedule's name.")]
 
 
-def _describe(found: Json) -> str:
-    when = f"{found['cron']} ({found['timezone']})" if found["cron"] else f"every {found['every']}s"
-    due = "paused" if found["paused"] or not found["next_at"] else f"next at {words.moment(found['next_at'])}"
-    last = f", last run {found['last_run']}" if found["last_run"] else ""
-    skipped = f", {found['skipped']} skipped while a run was live" if found["skipped"] else ""
+def _describe(found: Schedule) -> str:
+    when = f"{found.cron} ({found.timezone})" if found.cron else f"every {found.every}s"
+    due = "paused" if found.paused or not found.next_at else f"next at {words.moment(found.next_at)}"
+    last = f", last run {found.last_run}" if found.last_run else ""
+    skipped = f", {found.skipped} skipped while a run was live" if found.skipped else ""
     missed = ""
-    if found["missed"]:
-        missed = (
-            f", {found['missed']} missed while Replan was down (a run may be {words.duration(found['window'])} late)"
-        )
-    return f"{found['name']}: {when}, {due}{last}{skipped}{missed}: {words.flat(found['goal'] or '', 80)}"
+    if found.missed:
+        missed = f", {found.missed} missed while Replan was down (a run may be {words.duration(found.window)} late)"
+    return f"{found.name}: {when}, {due}{last}{skipped}{missed}: {words.flat(found.goal or '', 80)}"
 
 
 @schedule.command

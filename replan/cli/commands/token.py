@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 from replan.cli.connection import connected
 from replan.cli.display.output import report, say
 from replan.cli.options import AsJson
-from replan.client.tokens import Role
+from replan.client.types.administration import Role
 
 token = App(name="token")
 Name = Annotated[str, Parameter(help="The token's name, which the trail records as who acted.")]
@@ -33,9 +33,9 @@ async def ls(*, json: AsJson = False) -> None:
     """List the tokens."""
     async with connected() as client:
         tokens = await client.tokens()
-    width = max((len(each["name"]) for each in tokens), default=0)
+    width = max((len(each.name) for each in tokens), default=0)
     lines = [
-        f"{each['name']:<{width}}  {each['role']:<9}  made {datetime.fromtimestamp(each['created_at']):%Y-%m-%d %H:%M}"
+        f"{each.name:<{width}}  {each.role:<9}  made {datetime.fromtimestamp(each.created_at):%Y-%m-%d %H:%M}"
         for each in tokens
     ]
     report(json, tokens, *lines or ["There is no token. `replan token add NAME` makes one."])

@@ -1,9 +1,11 @@
 """An open escalation: its question, its proof, and the commands that answer it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from replan.cli.display import words
 from replan.cli.display.output import Line
+from replan.client.types.escalations import EscalationSummary, Failure, OpenEscalation, Proof
 from replan.plans.state.records import Json
 
 _OUTPUT_LINES = 15
@@ -22,32 +24,32 @@ _DECISIONS = {
 }
 
 
-def _answers(escalation: Json) -> list[Line]:
+def _answers(escalation: EscalationSummary) -> list[Line]:
     offered = []
-    for decision in escalation["decisions"]:
+    for decision in escalation.decisions:
         example, does = _DECISIONS[decision]
-        if decision == "grant" and escalation["node"] is None:
+        if decision == "grant" and escalation.node is None:
             example, does = ("time=10m",), "give the run more time"
-        if decision == "hint" and escalation["reason"] == "budget":
+        if decision == "hint" and escalation.reason == "budget":
             does = "tell the model something, before you grant"
-        offered.append((words.command("resolve", escalation["id"], decision, *example), does))
+        offered.append((words.command("resolve", escalation.id, decision, *example), does))
     return words.commands(offered, "    ")
 
 
-def failure(failed: Json, indent: str) -> list[Line]:
+def failure(failed: Failure, indent: str) -> list[Line]:
     """What was run, and the end of what it wrote."""
-    ran = words.block(words.action(failed["action"]), indent, last=_OUTPUT_LINES) if failed.get("action") else []
-    return [*ran, *words.block(failed.get("output", ""), f"{indent}| ", "dim", last=_OUTPUT_LINES)]
+    ran = words.block(words.action(failed.action), indent, last=_OUTPUT_LINES) if failed.action else []
+    return [*ran, *words.block(failed.output or "", f"{indent}| ", "dim", last=_OUTPUT_LINES)]
 
 
 def _labelled(label: str, lines: list[Line]) -> list[Line]:
     return [[f"  {label}:"], *lines] if lines else []
 
 
-def _tried(failures: list[Json]) -> list[Line]:
+def _tried(failures: Sequence[Failure]) -> list[Line]:
     lines: list[Line] = []
     for number, failed in enumerate(failures, 1):
-        lines += [[f"    {number}. {words.flat(failed['summary'], 500)}"], *failure(failed, "       ")]
+        lines += [[f"    {number}. {words.flat(failed.summary, 500)}"], *failure(failed, "       ")]
     return lines
 
 
@@ -69,26 +71,28 @@ def _fact(name: str, value: Any) -> str:
     return "\n".join(f"{key} = {spell(item)}" for key, item in value.items())
 
 
-def _proof(proof: Json) -> list[Line]:
+def _proof(proof: Proof) -> list[Line]:
     """An operator approves the inputs and actions that are shown here, so those are never cut."""
-    verified = [entry["node"] for entry in proof.get("verified", ())]
+    verified = [entry.node for entry in proof.verified or ()]
     lines = _labelled("Verified before it", words.block(words.some(verified), "    "))
-    lines += _labelled("Tried", _tried(proof.get("tried", [])))
+    lines += _labelled("Tried", _tried(proof.tried or ()))
     for name, value in proof.items():
         if value and name not in ("verified", "tried", "spent"):
             lines += _labelled(name.replace("_", "-").capitalize(), words.block(_fact(name, value), "    "))
     return lines
 
 
-def describe(escalation: Json) -> list[Line]:
-    where = f' at "{escalation["node"]}"' if escalation["node"] else ""
-    run = f"Run {escalation['run']}: {words.flat(escalation['goal'])}" if "run" in escalation else ""
+def describe(escalation: EscalationSummary) -> list[Line]:
+    where = f' at "{escalation.node}"' if escalation.node else ""
+    run, proof = "", []
+    if isinstance(escalation, OpenEscalation):
+        run, proof = f"Run {escalation.run}: {words.flat(escalation.goal)}", _proof(escalation.proof)
     return [
         [],
-        [(f"Escalation {escalation['id']}", "bold yellow"), f"{where} ({escalation['reason']})"],
+        [(f"Escalation {escalation.id}", "bold yellow"), f"{where} ({escalation.reason})"],
         *words.prose(run, "  ", "dim"),
-        *words.prose(escalation["message"], "  "),
-        *_proof(escalation.get("proof", {})),
-        *_labelled("The model proposes", _proposal(escalation["proposal"] or {})),
+        *words.prose(escalation.message, "  "),
+        *proof,
+        *_labelled("The model proposes", _proposal(escalation.proposal or {})),
         *_labelled("Answer with one of", _answers(escalation)),
     ]

@@ -10,17 +10,17 @@ from rich.live import Live
 from replan.cli.display import events, plan, words
 from replan.cli.display.output import Line, console, styled, write
 from replan.client.queries import Update
-from replan.plans.state.records import Json
+from replan.client.types.runs import WorkerReport
 
 _BAR = 24
 _MOST_ROWS, _MOST_REPORTS = 40, 3
 
 
-def _report(report: Json) -> Line:
-    text = words.flat(report["text"])
-    if report.get("fraction") is None:
+def _report(report: WorkerReport) -> Line:
+    text = words.flat(report.text)
+    if report.fraction is None:
         return [(f"  {text}", "cyan")]
-    fraction = min(report["fraction"], 1)
+    fraction = min(report.fraction, 1)
     done = round(fraction * _BAR)
     return ["  ", ("█" * done, "cyan"), ("░" * (_BAR - done), "dim"), f" {fraction:4.0%} {text}"]
 
@@ -29,12 +29,12 @@ class Drawing:
     """What costs as much as the plan is large is worked out once an update; only the clocks are drawn anew."""
 
     def __init__(self, update: Update, height: int) -> None:
-        self._summary, nodes = update.summary, update.summary["nodes"]
-        distinct = {report["text"]: report for report in update.reports}
+        self._summary, nodes = update.summary, update.summary.nodes
+        distinct = {report.text: report for report in update.reports}
         self._foot: list[Line] = [
             [],
             *map(_report, list(distinct.values())[:_MOST_REPORTS]),
-            [("Spent: ", "bold"), words.spend(self._summary["spent"])],
+            [("Spent: ", "bold"), words.spend(self._summary.spent)],
             [("Ctrl-C detaches, and the run goes on.", "dim")],
         ]
         self._shown = plan.choose(nodes, min(height - len(self._foot) - 4, _MOST_ROWS))
@@ -43,8 +43,8 @@ class Drawing:
     def __rich__(self) -> Group:
         summary = self._summary
         lines: list[Line] = [
-            [*plan.heading(summary), f", {words.duration(time.time() - summary['created_at'])}"],
-            [(words.flat(summary["goal"]), "dim")],
+            [*plan.heading(summary), f", {words.duration(time.time() - summary.created_at)}"],
+            [(words.flat(summary.goal), "dim")],
             [],
             *plan.rows(self._shown, live=True),
             *self._counts,
@@ -62,7 +62,7 @@ def drawn() -> Iterator[Callable[[Update], None]]:
     with Live(console=console(), transient=True, refresh_per_second=5) as live:
 
         def draw(update: Update) -> None:
-            notable = (event for event in update.events if event["kind"] not in events.ROUTINE)
+            notable = (event for event in update.events if event.kind not in events.ROUTINE)
             write(events.describe(notable))
             live.update(Drawing(update, console().height))
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from replan.client.types.base import TypedResult, field
 from replan.plans.errors import Refused
 from replan.plans.spec.fields import quoted
 from replan.plans.state.records import Json
@@ -44,12 +45,16 @@ class Fork(Why):
     id: str | None = Field(None, description="The new run's id.")
 
 
-class Started(BaseModel):
-    id: str = Field(description="The run's id.")
+class Started(TypedResult):
+    """A run that has been started."""
+
+    id: str = field("The run's id.")
 
 
-class Answered(BaseModel):
-    run: str = Field(description="The id of the escalation's run.")
+class Answered(TypedResult):
+    """An escalation that has been answered."""
+
+    run: str = field("The id of the escalation's run.")
 
 
 _NO_REASON, _SAME_ACTION, _AS_IT_WAS = Why(), Revocation(), Fork()
@@ -75,7 +80,7 @@ async def submit(
     """Start a run, and give its `id`. The body is the task file. Add `param.NAME=VALUE` to the URL for a parameter."""
     params, trace = _params(request), request.headers.get("traceparent")
     run = await client.submit_remote(await request.body(), params=params, text=True, id=id, by=user.name, trace=trace)
-    return answer({"id": run}, 201)
+    return answer(Started(id=run), 201)
 
 
 @router.post("/runs/{run}/send", status_code=204)
@@ -88,7 +93,7 @@ async def send(user: Submitter, client: Engine, run: str, body: Delivery) -> Non
 async def resolve(user: Operator, client: Engine, escalation: str, body: Decision) -> Response:
     """Answer an escalation, and give its `run`. Whoever answers second gets 409."""
     run = await client.resolve(escalation, body.decision, body.argument, by=user.name, why=body.why)
-    return answer({"run": run})
+    return answer(Answered(run=run))
 
 
 @router.post("/runs/{run}/pause", status_code=204)
@@ -119,4 +124,4 @@ async def revoke(user: Operator, client: Engine, run: str, node: str, body: Revo
 @router.post("/runs/{run}/fork", status_code=201, response_model=Started)
 async def fork(user: Operator, client: Engine, run: str, body: Fork = _AS_IT_WAS) -> Response:
     """Start a new run on the same workspace, reusing what still holds, and give its `id`."""
-    return answer({"id": await client.fork(run, **dict(body), by=user.name)}, 201)
+    return answer(Started(id=await client.fork(run, **dict(body), by=user.name)), 201)

@@ -4,9 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from replan.client.types.escalations import OpenEscalation
+from replan.client.types.runs import Event, ListedRun, LogEntry, Summary
+from replan.client.types.searches import Candidate
 from replan.plans.state.lifecycle import RunStatus
 from replan.web.access import Engine, Viewer
-from replan.web.api.answers import answer
+from replan.web.api.answers import answer, raw_body
 
 router = APIRouter(tags=["Look"])
 
@@ -14,7 +17,7 @@ Limit = Annotated[int, Query(ge=1, le=1000, description="The most to give.")]
 Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to pass over.")]
 
 
-@router.get("/runs")
+@router.get("/runs", response_model=list[ListedRun])
 async def list_runs(
     user: Viewer,
     client: Engine,
@@ -27,13 +30,13 @@ async def list_runs(
     return answer(await client.runs(status=status, search=search, limit=limit, offset=offset))
 
 
-@router.get("/runs/{run}")
+@router.get("/runs/{run}", response_model=Summary)
 async def show_run(user: Viewer, client: Engine, run: str) -> Response:
     """The summary that `replan show --json` prints."""
     return answer(await client.show(run, sealed=user.sees_sealed))
 
 
-@router.get("/runs/{run}/events")
+@router.get("/runs/{run}/events", response_model=list[Event])
 async def list_events(
     user: Viewer,
     client: Engine,
@@ -46,19 +49,19 @@ async def list_events(
     return answer(await client.events(run, node=node, after=after, limit=limit, sealed=user.sees_sealed))
 
 
-@router.get("/runs/{run}/nodes/{node}/logs")
+@router.get("/runs/{run}/nodes/{node}/logs", response_model=list[LogEntry])
 async def list_logs(user: Viewer, client: Engine, run: str, node: str) -> Response:
     """What a node's attempts, checks, probes and model calls printed."""
     return answer(await client.logs(run, node, sealed=user.sees_sealed))
 
 
-@router.get("/runs/{run}/nodes/{node}/candidates")
+@router.get("/runs/{run}/nodes/{node}/candidates", response_model=list[Candidate])
 async def list_candidates(user: Viewer, client: Engine, run: str, node: str) -> Response:
     """Every candidate of a node's searches, with the gate that stopped it."""
     return answer(await client.candidates(run, node, sealed=user.sees_sealed))
 
 
-@router.get("/runs/{run}/diff", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+@router.get("/runs/{run}/diff", response_class=Response, responses=raw_body("text/plain"))
 async def show_diff(
     user: Viewer,
     client: Engine,
@@ -69,7 +72,7 @@ async def show_diff(
     return Response(await client.diff(run, partial=partial), media_type="text/plain")
 
 
-@router.get("/inbox")
+@router.get("/inbox", response_model=list[OpenEscalation])
 async def list_inbox(user: Viewer, client: Engine, limit: Limit = 50, offset: Offset = 0) -> Response:
     """Open escalations with their proofs, oldest first."""
     return answer(await client.inbox(limit=limit, offset=offset, sealed=user.sees_sealed))

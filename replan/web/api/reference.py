@@ -8,11 +8,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
 
 from replan.plans.state.records import Json
 from replan.web.access import Viewer, role_of
 from replan.web.api import audits, controls, queries
+from replan.web.api.answers import Error
 from replan.web.pages.rendering import render
 
 PAGE = "/api/docs"
@@ -22,12 +22,14 @@ _DESCRIPTION = (
 )
 
 
-class Error(BaseModel):
-    error: str
-
-
 _PARTS = (queries.router, controls.router, audits.router)
-router = APIRouter(prefix="/api", responses={"4XX": {"model": Error, "description": "Refused"}})
+router = APIRouter(
+    prefix="/api",
+    responses={
+        "4XX": {"model": Error, "description": "Refused"},
+        503: {"model": Error, "description": "Postgres or Temporal cannot be reached"},
+    },
+)
 for _part in _PARTS:
     router.include_router(_part)
 

@@ -17,7 +17,7 @@ async def trail(request: Request, user: Viewer, client: Engine, run: str, page: 
     if not (live := await run_frame(request, user, client, run)):
         return unchanged()
     told = await client.audit_show(run, sealed=user.sees_sealed)
-    deltas, more = told["deltas"][(page - 1) * _DELTAS : page * _DELTAS], len(told["deltas"]) > page * _DELTAS
+    deltas, more = told.deltas[(page - 1) * _DELTAS : page * _DELTAS], len(told.deltas) > page * _DELTAS
     return render(request, "run/audit.html", **live, told=told, deltas=deltas, page=page, more=more)
 
 

@@ -24,7 +24,9 @@ def _typed(text: str) -> str:
 
 def _action(text: str) -> Any:
     text = _typed(text)
-    return None if not text else text if text.startswith("{") else {"run": text}
+    if not text:
+        return None
+    return text if text.startswith("{") else {"run": text}
 
 
 def _params(text: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ _ESCALATIONS, _RUNS, _RECENT = 20, 50, 8
 async def inbox(request: Request, user: Viewer, client: Engine, page: PageNumber = 1) -> Response:
     asked = await client.inbox(limit=_ESCALATIONS, offset=(page - 1) * _ESCALATIONS, sealed=user.sees_sealed)
     recent = [] if asked else await client.runs(limit=_RECENT)
-    if not (live := await frame(request, client, [each["id"] for each in asked], recent)):
+    if not (live := await frame(request, client, [each.id for each in asked], recent)):
         return unchanged()
     more = live["waiting"] > page * _ESCALATIONS
     return render(request, "inbox.html", **live, asked=asked, recent=recent, page=page, more=more)

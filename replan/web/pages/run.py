@@ -27,7 +27,7 @@ async def run_frame(request: Request, user: User, client: Client, run: str, *sta
 
 async def _panel(user: User, client: Client, run: str, node: str) -> Json:
     logs = await client.logs(run, node, sealed=user.sees_sealed)
-    logs = [entry for entry in logs if not entry.get("live")]
+    logs = [entry for entry in logs if not entry.live]
     panel: Json = {
         "node": await client.node(run, node, sealed=user.sees_sealed),
         "logs": logs[-_LOGS:],
@@ -44,7 +44,7 @@ async def plan(request: Request, user: Viewer, client: Engine, run: str, node: s
     log = await client.live_log(run, node) if node else None
     if not (live := await run_frame(request, user, client, run, log)):
         return unchanged()
-    in_plan = any(each["id"] == node for each in live["run"]["nodes"])
+    in_plan = any(each.id == node for each in live["run"].nodes)
     panel = await _panel(user, client, run, node) if in_plan else None
     return render(request, "run/plan.html", **live, selected=node, panel=panel, live_log=log)
 
@@ -55,7 +55,7 @@ async def nodes(
 ) -> Response:
     if not (live := await run_frame(request, user, client, run)):
         return unchanged()
-    found = [node for node in live["run"]["nodes"] if q.lower() in node["id"].lower() and state in ("", node["state"])]
+    found = [node for node in live["run"].nodes if q.lower() in node.id.lower() and state in ("", node.state)]
     shown, more = found[(page - 1) * _NODES : page * _NODES], len(found) > page * _NODES
     return render(request, "run/nodes.html", **live, nodes=shown, q=q, state=state, page=page, more=more)
 
@@ -64,12 +64,12 @@ async def nodes(
 async def timeline(request: Request, user: Viewer, client: Engine, run: str, page: PageNumber = 1) -> Response:
     if not (live := await run_frame(request, user, client, run)):
         return unchanged()
-    last = live["run"]["seq"] - (page - 1) * _EVENTS
+    last = live["run"].seq - (page - 1) * _EVENTS
     after = max(last - _EVENTS, 0)
     events = await client.events(run, after=after, limit=last - after, sealed=user.sees_sealed) if last > 0 else []
     # A night's wait for an operator would squeeze every attempt to nothing, so only a running run is drawn up to now.
-    goes_on = page == 1 and live["run"]["status"] == "running"
-    until = time.time() if goes_on or not events else events[-1]["at"]
+    goes_on = page == 1 and live["run"].status == "running"
+    until = time.time() if goes_on or not events else events[-1].at
     drawn = {"events": events, "until": until, "bars": shapes.bars(events, until)}
     return render(request, "run/timeline.html", **live, **drawn, page=page, more=last > _EVENTS)
 
@@ -78,7 +78,7 @@ async def timeline(request: Request, user: Viewer, client: Engine, run: str, pag
 async def revisions(request: Request, user: Viewer, client: Engine, run: str, number: int = 0) -> Response:
     if not (live := await run_frame(request, user, client, run)):
         return unchanged()
-    number = number or live["run"]["revision"]
+    number = number or live["run"].revision
     return render(request, "run/revisions.html", **live, number=number, nodes=await client.revision(run, number))
 
 
@@ -103,4 +103,4 @@ async def delta(request: Request, user: Viewer, client: Engine, run: str, node: 
 @router.get("/log")
 async def whole_log(user: Viewer, client: Engine, run: str, node: str) -> Response:
     logs = await client.logs(run, node, sealed=user.sees_sealed)
-    return PlainTextResponse("\n".join(f"== {moment(each['at'])} {each['title']}\n{each['text']}" for each in logs))
+    return PlainTextResponse("\n".join(f"== {moment(each.at)} {each.title}\n{each.text}" for each in logs))

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from replan.client.types.runs import Event
 from replan.plans.state.records import Json
 from replan.reports.wording import MARKS
 
@@ -79,11 +80,11 @@ class Bar(NamedTuple):
     seconds: float
 
 
-def bars(events: list[Json], until: float) -> dict[str, list[Bar]]:
+def bars(events: list[Event], until: float) -> dict[str, list[Bar]]:
     """For each node, its attempts, model calls and waits for an operator. Those still open last `until`."""
     begun: dict[tuple[str, str, str], float] = {}
     rows: dict[str, list[Bar]] = {}
-    first = events[0]["at"] if events else until
+    first = events[0].at if events else until
     scale = _DRAWN / max(until - first, 1e-3)
 
     def close(key: tuple[str, str, str], end: str, at: float) -> None:
@@ -93,12 +94,14 @@ def bars(events: list[Json], until: float) -> dict[str, list[Bar]]:
         rows[key[0]].append(Bar(key[1], end, round(left, 2), round(width, 2), at - start))
 
     for event in events:
-        kind, node, call = event["kind"], event["node"], event.get("call", "")
-        if node and kind in _BEGINS:
+        kind, node, call = event.kind, event.node, event.get("call", "")
+        if node is None:
+            continue
+        if kind in _BEGINS:
             rows.setdefault(node, [])
-            begun.setdefault((node, _BEGINS[kind], call), event["at"])
+            begun.setdefault((node, _BEGINS[kind], call), event.at)
         elif (key := (node, _ENDS.get(kind, ""), call)) in begun:
-            close(key, kind.partition(".")[2], event["at"])
+            close(key, kind.partition(".")[2], event.at)
     for key in list(begun):
         close(key, "open", until)
     return rows
