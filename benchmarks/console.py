@@ -46,16 +46,17 @@ def serve(settings, listener):
 async def multiply(client, run, times):
     series = sa.func.generate_series(1, times).table_valued("number").render_derived()
     number = series.c.number
-    for table in (schema.runs, schema.tasks, schema.commits, schema.escalations, schema.events):
+    for table in (each for each in schema.metadata.sorted_tables if each is schema.runs or "run_id" in each.c):
         owner = table.c.get("run_id", table.c.get("id"))
         changed = {owner.name: sa.func.concat(owner, "-", number)}
         if table is schema.escalations:
             changed["id"] = sa.func.concat(table.c.id, "-", number)
         if table is schema.runs:
             changed["created_at"] = table.c.created_at - sa.func.random() * sa.text("interval '30 days'")
-        copies = sa.select(*(changed.get(column.name, column) for column in table.c)).where(owner == run)
+        columns = [column for column in table.c if not column.computed]
+        copies = sa.select(*(changed.get(column.name, column) for column in columns)).where(owner == run)
         copies = copies.select_from(table.join(series, sa.true()))
-        await client.store.database.rows(table.insert().from_select(table.c.keys(), copies))
+        await client.store.database.rows(table.insert().from_select(columns, copies))
 
 
 async def many_runs(client, url, token, runs):

@@ -8,8 +8,8 @@ import msgspec
 
 from replan.audit.chain import PartResult
 from replan.plans.state.events import KINDS
-from replan.plans.state.references import references_of
 from replan.plans.state.records import Json
+from replan.plans.state.references import references_of
 from replan.storage.database import Database
 from replan.storage.runs import raw_rows
 from replan.workspace.listings import references

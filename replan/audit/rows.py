@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from replan.audit import tables
+from replan.audit.chain import Chain, PartResult
 from replan.audit.commit_log import Digests, Log
 from replan.audit.differences import Differs
-from replan.audit.chain import Chain, PartResult
 from replan.audit.story import MALFORMED, TrailState, as_jsonb, essence
 from replan.common.text import canonical
 from replan.plans.state.attestation import HEADER, RUN, logged
@@ -31,12 +31,15 @@ def _check_run(row: Any, chain: Chain, log: Log) -> None:
     reason = header.get("reason") if story.status in ENDED else story.reason
     if (row.status, header.get("status", "running"), reason) != (story.status, story.status, story.reason):
         raise Differs("The run's status", story.status_at)
-    if not (tables.is_same_time(row.created_at, story.created_at) and tables.is_same_time(row.last_event_at, story.last_event_at)):
+    if not (
+        tables.is_same_time(row.created_at, story.created_at)
+        and tables.is_same_time(row.last_event_at, story.last_event_at)
+    ):
         raise Differs("The time of the run's first or last event")
     story.history.check_account(RUN, header)
-    if text := log.of(HEADER).get(RUN):
-        if logged(msgspec.convert(header, Header)) != msgspec.json.decode(text, type=Header):
-            raise Differs("The run's header", log.written_at[HEADER, RUN])
+    text = log.of(HEADER).get(RUN)  # format 1 did not log the header
+    if text and logged(msgspec.convert(header, Header)) != msgspec.json.decode(text, type=Header):
+        raise Differs("The run's header", log.written_at[HEADER, RUN])
 
 
 async def _check_task(database: Database, chain: Chain) -> None:

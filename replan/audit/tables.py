@@ -92,9 +92,9 @@ class EventRows:
 
 
 def _records(log: Log, kind: str, record: type) -> Iterator[tuple[str, Any, int]]:
-    decode = msgspec.json.Decoder(record).decode
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(record)
     for key, text in log.of(kind).items():
-        yield key, decode(text), log.written_at[kind, key]
+        yield key, decoder.decode(text), log.written_at[kind, key]
 
 
 async def compare(database: Database, id: str, log: Log, told: EventRows) -> None:

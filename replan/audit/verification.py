@@ -5,9 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from replan.audit.rows import RowCheck
 from replan.audit.chain import Chain, PartResult, marks_of, report, signatures
 from replan.audit.content import ContentCheck
+from replan.audit.rows import RowCheck
 from replan.plans.errors import ReplanError
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Json
@@ -83,6 +83,10 @@ async def stored_parts(database: Database, chain: Chain) -> dict[str, PartResult
     unread = PartResult("unchecked", "What the trail names cannot be known beyond the break in the chain.")
     blobs = unread if chain.broken and content.part().result == "ok" else content.part()
     return {"chain": linked, "content": blobs, "rows": agreed}
+
+
+async def has_bad_rows(database: Database, id: str) -> bool:
+    return (await stored_parts(database, Chain(id, ())))["rows"].result == "bad"
 
 
 async def verify_run(store: Store, connect: Callable[[], Awaitable["Temporal"]], id: str, keys: Keys) -> Json:

@@ -13,6 +13,7 @@ from replan.runtime.identity import user_name
 from replan.services.store import Store
 from replan.storage.runs import queries
 from replan.storage.runs.journal import Rule
+from replan.storage.runs.loader import DamagedRun
 
 if TYPE_CHECKING:
     from temporalio.client import Client as Temporal
@@ -49,11 +50,22 @@ class Base:
         return {"by": storable(by or user_name()), "why": note or None}
 
     async def _read(self, run: str, look: Rule[T]) -> T:
-        return await self.store.journal.read(await self.find(run), look)
+        return await self._look(await self.find(run), look)
+
+    async def _look(self, id: str, look: Rule[T]) -> T:
+        """Read a run. If that fails because its rows are not as its trail has them, say so."""
+        try:
+            return await self.store.journal.read(id, look)
+        except (LookupError, TypeError, ValueError, AttributeError, AssertionError, RecursionError):
+            from replan.audit.verification import has_bad_rows
+
+            if await has_bad_rows(self.store.database, id):
+                raise DamagedRun(id) from None
+            raise
 
     async def _report(self, id: str, look: Rule[Json]) -> Json:
         """What the caller gets is its own: this process's copy of the run may be the one that a worker is at."""
-        report: Json = await self.store.journal.read(id, lambda run: to_builtins(look(run)))
+        report: Json = await self._look(id, lambda run: to_builtins(look(run)))
         return report
 
     async def _delivery(self) -> "Delivery":

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import msgspec
 import structlog
 from opentelemetry import trace
 from opentelemetry.context import Context

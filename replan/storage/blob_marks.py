@@ -41,7 +41,7 @@ def _json_path(reference: Reference) -> str:
     return "$" + "".join(steps)
 
 
-def _named_by(records: sa.Select[Any], references: Sequence[Reference]) -> sa.Select[Any]:
+def _named_by(records: sa.Select[Any], references: Sequence[Reference]) -> sa.Select[Any, Any]:
     """The digests that some records name, each with whether it is a tree. `records` gives one column of jsonb."""
     record = records.offset(sa.literal_column("0")).subquery().c[0]  # so that each is parsed once, not for each path
     places = sa.values(sa.column("path", sa.Text), sa.column("is_tree", sa.Boolean), literal_binds=True)
@@ -51,7 +51,7 @@ def _named_by(records: sa.Select[Any], references: Sequence[Reference]) -> sa.Se
     return sa.select(digest.label("digest"), rows.c.is_tree).select_from(record.table.join(rows, sa.true()))
 
 
-def _roots(without_runs: Collection[str], without_tasks: Collection[str]) -> Iterable[sa.Select[Any]]:
+def _roots(without_runs: Collection[str], without_tasks: Collection[str]) -> Iterable[sa.Select[Any, Any]]:
     """A query for each place that declares references."""
 
     def kept(column: sa.Column[Any]) -> sa.Select[Any]:

@@ -8,15 +8,12 @@ writers. What they are about to refer to is safe because:
 - whoever copies references out of a run or a stored task holds it first, and what is held is not deleted.
 """
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB, insert
-from sqlalchemy.schema import CreateTable
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Json
@@ -26,7 +23,7 @@ from replan.storage.blobs import FRESH
 from replan.storage.database import Database, Query, execute
 from replan.storage.runs.loader import NoSuchRun
 from replan.storage.runs.queries import LIVE
-from replan.storage.schema import Name, blobs, events, metadata, nodes, outbox, pruned_ids, runs, stored_tasks
+from replan.storage.schema import blobs, events, metadata, nodes, outbox, pruned_ids, runs, stored_tasks
 
 GRACE = 2 * FRESH
 """A blob's mark may be `FRESH` old when a writer relies on it. The writer then has as long again to commit."""
@@ -113,9 +110,7 @@ async def _remove_rows(query: Query, table: sa.Table, ids: list[str], dry_run: b
     run = _run_of(table)
     if run is None or not ids:
         return 0
-    [(size,)] = await query(
-        sa.select(sa.func.sum(sa.func.pg_column_size(table.table_valued()))).where(among(run, ids))
-    )
+    [(size,)] = await query(sa.select(sa.func.sum(sa.func.pg_column_size(table.table_valued()))).where(among(run, ids)))
     if not dry_run:
         await query(table.delete().where(among(run, ids)))
     return int(size or 0)

@@ -13,7 +13,7 @@ from replan.client.client import Client
 from replan.common.text import storable
 from replan.plans.errors import Fault, ReplanError
 from replan.plans.operator.decisions import AlreadyClosed
-from replan.storage.runs.loader import NoSuchRun
+from replan.storage.runs.loader import DamagedRun, NoSuchRun
 from replan.web import login
 from replan.web.api import reference
 from replan.web.api.answers import Error
@@ -21,7 +21,7 @@ from replan.web.guard import Guard
 from replan.web.pages import audit, forms, lists, run
 from replan.web.pages.rendering import error_page
 
-_STATUSES = ((NoSuchRun, 404), (AlreadyClosed, 409), (Fault, 503), (ReplanError, 400))
+_STATUSES = ((NoSuchRun, 404), (AlreadyClosed, 409), (DamagedRun, 409), (Fault, 503), (ReplanError, 400))
 
 
 def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:

@@ -1,3 +1,3 @@
-from tests.engine.conftest import engine, engines
+from tests.storage.conftest import database, engine, engines
 
-__all__ = ["engine", "engines"]
+__all__ = ["database", "engine", "engines"]

@@ -5,6 +5,9 @@ import hashlib
 import sqlalchemy as sa
 
 from replan.storage.runs import queries
+from replan.storage.schema import metadata
+
+OF_RUNS = [table for table in metadata.sorted_tables if "run_id" in table.c or table.name == "runs"]
 
 
 async def tamper(client, *statements, **parameters):
@@ -12,6 +15,18 @@ async def tamper(client, *statements, **parameters):
         await query(sa.text("SET LOCAL session_replication_role = replica"))  # which turns the trigger off
         for statement in statements:
             await query(sa.text(statement), **parameters)
+
+
+async def keep_copy(client, tables):
+    await tamper(client, *(f"CREATE TABLE kept_{table.name} AS TABLE {table.name}" for table in tables))
+
+
+async def put_back(client, tables):
+    """Return these tables to what `keep_copy` found."""
+    for table in tables:
+        columns = ", ".join(column.name for column in table.c if not column.computed)
+        refill = f"INSERT INTO {table.name} ({columns}) SELECT {columns} FROM kept_{table.name}"
+        await tamper(client, f"DELETE FROM {table.name}", refill)
 
 
 async def rewrite(client, run, change):

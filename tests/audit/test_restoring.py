@@ -1,10 +1,9 @@
 import pytest
 
 from replan import Client
-from tests.audit.superuser import rewrite, tamper
+from tests.audit.superuser import OF_RUNS, keep_copy, put_back, rewrite
 from tests.harness import attempts, escalation, eventually
 
-TABLES = ("runs", "events", "heads", "commits", "escalations")
 SEND = """
 nodes:
   - {id: ask, approve: 'Go on?'}
@@ -35,12 +34,11 @@ async def at_rest(engine, run):
 async def test_a_restored_run_asks_before_it_repeats_an_effect(engine, rest):
     waiting = await engine.run(SEND + rest)
     await at_rest(engine, waiting["id"])
-    await tamper(engine.client, *(f"CREATE TABLE kept_{table} AS TABLE {table}" for table in TABLES))
+    await keep_copy(engine.client, OF_RUNS)
     assert attempts(await approve(engine, waiting))["send"] == 1
     await at_rest(engine, waiting["id"])
     await engine.stop()
-    for table in TABLES:
-        await tamper(engine.client, f"DELETE FROM {table}", f"INSERT INTO {table} TABLE kept_{table}")
+    await put_back(engine.client, OF_RUNS)
     await engine.start()
 
     held = await approve(engine, waiting)

@@ -7,7 +7,8 @@ from replan import Client, Refused
 from replan.activities.notary import Notary, snapshot_of
 from replan.runtime.signing import public_pem
 from replan.storage.runs.loader import catch_up
-from tests.audit.superuser import bad, results, rewrite, tamper
+from replan.storage.schema import blobs
+from tests.audit.superuser import OF_RUNS, bad, keep_copy, put_back, results, rewrite, tamper
 from tests.harness import escalation, eventually
 from tests.storage.trails import sql
 
@@ -19,7 +20,7 @@ nodes:
 ASK = "nodes: [{id: one, write: one.txt, text: first}, {id: ask, needs: one, approve: 'Go on?'}]"
 ALL_OK = dict.fromkeys(["chain", "signature", "temporal", "content", "rows"], "ok")
 EVENT = "run_id = :run AND seq"
-TABLES = ("runs", "tasks", "events", "heads", "commits", "blobs")
+TABLES = [*OF_RUNS, blobs]
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     events = await client.events(accepted)
     one, two, accept = (event for event in events if event["kind"] == "node.verified")
     last, chunk = len(events), hashlib.sha256(b"second").hexdigest()
-    rewrite_records = "UPDATE commits SET records = {}".format
+    rewrite_records = "UPDATE commits SET records = {0} WHERE ({0})::jsonb <> records::jsonb".format
     cut = [
         f"DELETE FROM events WHERE {EVENT} > 3",
         "DELETE FROM heads",
@@ -45,9 +46,13 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     ]
     moves = [f"UPDATE events SET seq = {to} WHERE {EVENT} = {at}" for at, to in [(3, 99), (4, 3), (99, 4)]]
     tree = "(SELECT data #> '{delta,tree}' FROM nodes WHERE id = 'one')"
-    swap = f"jsonb_set(records::jsonb, '{{nodes,accept,delta,tree}}', {tree})"
+    swap = f"jsonb_set(records::jsonb, '{{nodes,accept,delta,tree}}', {tree}, false)"
     disown = """jsonb_set(records::jsonb, '{definitions,two,author}', '"model"')"""
-    planned = next(event["seq"] for event in events if "rows" in event)
+    ends = [event["seq"] for event in events if "commit" in event]
+
+    def commit_of(event):
+        return next(seq for seq in ends if seq >= event["seq"])
+
     [(two_as_stored,)] = await sql(client.store.database, "SELECT data::text FROM nodes WHERE id = 'two'")
     two_as_stored = json.loads(two_as_stored)
 
@@ -67,27 +72,30 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
         "swap a file": ([f"UPDATE blobs SET content = 'other' WHERE digest = '{chunk}'"], "content", two["seq"]),
         "lose a log": ([f"DELETE FROM blobs WHERE digest = '{one['log']}'"], "content", one["seq"]),
         "swap a tree": ([f"UPDATE blobs SET content = '' WHERE digest = '{two['tree'][0]}'"], "content", two["seq"]),
-        "swap the result": ([rewrite_records(swap)], "rows", accept["seq"]),
-        "drop the evidence": ([rewrite_records("records::jsonb #- '{nodes,one,delta,evidence}'")], "rows", one["seq"]),
-        "disown a node": ([rewrite_records(disown)], "rows", two["seq"]),
+        "swap the result": ([rewrite_records(swap)], "rows", commit_of(accept)),
+        "drop the evidence": (
+            [rewrite_records("records::jsonb #- '{nodes,one,delta,evidence}'")],
+            "rows",
+            commit_of(one),
+        ),
+        "disown a node": ([rewrite_records(disown)], "rows", ends[0]),
         "redirect apply": (["""UPDATE tasks SET setup = setup || '{"folder": "/elsewhere"}'"""], "rows", 1),
         "edit the task": (["UPDATE tasks SET task = replace(task, 'second', 'third')"], "rows", 1),
-        "change a command": ([rewrite_records("replace(records, 'tee one.txt', 'cat')")], "rows", planned),
-        "cut an edge": ([rewrite_records("""replace(records, '"needs":["one"]', '"needs":[]')""")], "rows", planned),
+        "change a command": ([rewrite_records("replace(records, 'tee one.txt', 'cat')")], "rows", ends[0]),
+        "cut an edge": ([rewrite_records("""replace(records, '"needs":["one"]', '"needs":[]')""")], "rows", ends[0]),
         "add a version of a node": ([added(definitions={"two": {"position": 2, "spec": {}}})], "rows", 99),
         "add an effect": ([added(effects={"one": {"status": "done"}})], "rows", 99),
         "add to the quarantine": ([added(quarantine={"mark": {"node": "one"}})], "rows", 99),
-        "add a repair": ([added(nodes={"two": two_as_stored | {"action": {"run": "true"}}})], "rows", None),
+        "add a repair": ([added(nodes={"two": two_as_stored | {"action": {"run": "true"}}})], "rows", 99),
         "add spend": (["""UPDATE runs SET data = data || '{"spent": {"usd": 1}}'"""], "rows", None),
         "change the status": (["UPDATE runs SET status = 'failed'"], "rows", last),
     }
-    await tamper(client, *(f"CREATE TABLE kept_{table} AS TABLE {table}" for table in TABLES))
+    await keep_copy(client, TABLES)
     for name, (statements, part, event) in cases.items():
         await tamper(client, *statements, run=accepted)
         report = await client.audit_verify(accepted)
         assert (part in bad(report), report["first_bad"]) == (True, event), (name, report)
-        for table in TABLES:
-            await tamper(client, f"DELETE FROM {table}", f"INSERT INTO {table} TABLE kept_{table}")
+        await put_back(client, TABLES)
     assert results(await client.audit_verify(accepted)) == ALL_OK
 
 

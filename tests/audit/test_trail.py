@@ -77,7 +77,7 @@ async def test_a_mended_and_steered_run_verifies_rechecks_and_explains_its_files
     weaken = """UPDATE commits SET records = replace(records, '"cmp a.txt', '"true a.txt')"""
     await tamper(client, weaken, "UPDATE commits SET records = records::jsonb #- '{definitions,count,needs}'")
     again = await client.audit_recheck(run)
-    assert (again["ok"], again["nodes"], again["problems"][0][:8]) == (False, [], "The plan")
+    assert (again["ok"], again["nodes"], again["problems"][0][:8]) == (False, [], "A commit")
 
 
 async def test_a_bridged_run_verifies(engine):

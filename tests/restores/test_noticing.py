@@ -72,8 +72,17 @@ async def database_of(programs, server, name, *, superuser=False):
 
 async def as_released(process):
     """Take away what the released version did not have, in place."""
-    await sql(process.database, "DROP TABLE IF EXISTS identities, pruned_ids")
-    await sql(process.database, "UPDATE alembic_version SET version_num = '0001'")
+    graph = "nodes, edges, revisions, attempts, effects, quarantine, model_calls, candidates, messages"
+    keyed = ("tasks", "commits", "escalations", "heads", "outbox", "notices")
+    for statement in (
+        f"DROP TABLE identities, pruned_ids, {graph}",
+        *(f"ALTER TABLE {table} DROP CONSTRAINT {table}_run_id_fkey" for table in keyed),
+        "ALTER TABLE commits DROP CONSTRAINT commits_records_json",
+        "ALTER TABLE runs DROP COLUMN last_event_at",
+        *(f"CREATE VIEW {view} AS SELECT 1" for view in ("nodes", "edges")),
+        "UPDATE alembic_version SET version_num = '0001'",
+    ):
+        await sql(process.database, statement)
 
 
 async def test_a_copy_of_the_files_is_a_restore_and_a_restart_is_not(server, programs, connect, tmp_path):

@@ -8,7 +8,7 @@ from temporalio.client import WorkflowFailureError
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
 from benchmarks.rig import chain
-from tests.audit.superuser import tamper
+from tests.audit.superuser import OF_RUNS, tamper
 from tests.harness import eventually
 from tests.restores.backups import asked, dump, ended, load, sending, without_history
 
@@ -69,7 +69,7 @@ async def test_an_id_that_temporal_remembers_asks_through_both_doors_however_lat
         return [each async for each in (await client.temporal()).list_workflows("WorkflowId = 'by-temporal'")]
 
     await eventually(listed)
-    await tamper(client, *(f"DELETE FROM {table}" for table in ("runs", "tasks", "commits", "events", "heads")))
+    await tamper(client, *(f"DELETE FROM {table.name}" for table in OF_RUNS))
 
     await asked(engine, await engine.submit(task, id="by-client"), REUSED)
     await through_temporal(engine, stored, "by-temporal")

@@ -3,7 +3,7 @@ import pytest
 from replan.storage.database import Database
 from tests.engine.conftest import engine, engines
 
-__all__ = ["engine", "engines"]
+__all__ = ["database", "engine", "engines"]
 
 
 @pytest.fixture

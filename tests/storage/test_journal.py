@@ -162,19 +162,30 @@ async def test_a_statement_sent_twice_stores_once_and_a_stale_one_not_at_all(dat
 
 async def fill(database):
     """Five thousand ended runs, with a row in each table."""
-    values = {"status": "'accepted'", "open": "false", "number": "n + 1"}
+    values = {"runs.status": "'accepted'", "effects.status": "'done'", "status": "'answered'", "number": "n + 1"}
+    values |= {"state": "'verified'", "author": "'user'", "effect": "'none'", "purpose": "'search'", "records": "'{}'"}
+    values |= {"outcome": "'verified'", "how": "NULL", "failure": "NULL", "signature": "md5('') || md5(n::text)"}
+    values |= {"parent": "md5('')"}
     by_type = {
         sa.Text: "md5(n::text)",
         sa.Integer: "1",
         sa.Double: "0",
+        sa.Boolean: "false",
         sa.JSON: "'{}'",
         sa.LargeBinary: "''",
         sa.DateTime: "now() - n * interval '1 s'",
     }
-    for table in metadata.tables.values():
-        row = [values.get(c.name) or next(v for k, v in by_type.items() if isinstance(c.type, k)) for c in table.c]
-        names = ", ".join(f'"{column.name}"' for column in table.c)
-        await sql(database, f"INSERT INTO {table} ({names}) SELECT {', '.join(row)} FROM generate_series(1, 5000) n")
+
+    def value(column):
+        given = values.get(str(column)) or values.get(column.name)
+        return given or next(text for kind, text in by_type.items() if isinstance(column.type, kind))
+
+    async with database.transaction() as query:
+        await query(sa.text("SET LOCAL session_replication_role = replica"))  # the edges lead nowhere
+        for table in metadata.tables.values():
+            row = {f'"{column.name}"': value(column) for column in table.c if not column.computed}
+            rows = f"SELECT {', '.join(row.values())} FROM generate_series(1, 5000) n"
+            await query(sa.text(f"INSERT INTO {table} ({', '.join(row)}) {rows}"))
     await identity.current(database)  # once for each start of the server, so not a hot statement
     await sql(database, "ANALYZE")
 

@@ -6,14 +6,17 @@ import random
 import pytest
 import sqlalchemy as sa
 
-from replan import Refused
+from replan import Node, Refused, Task
 from replan.plans.errors import Fault
+from replan.plans.state import events, node_transitions
+from replan.plans.state.records import CandidateRecord, Delta, EffectRecord, ReusableResult, Verdict
 from replan.storage import retention, stored_tasks
 from replan.storage.runs import queries
 from replan.storage.schema import metadata
 from replan.workspace.listings import Listings
 from replan.workspace.trees import Trees
 from tests.harness import eventually
+from tests.plans.simulation.tasks import submit
 from tests.storage.trails import assert_chained, sql
 from tests.workspace.folders import reachable
 
@@ -111,8 +114,25 @@ async def test_a_pruned_id_and_workspace_can_be_used_again_by_processes_that_rem
     assert (await engine.files(summary))["b"] == "Xnew\n"
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_exactly_what_a_kept_row_reaches_is_kept_whatever_its_field(engines, seed):
+def _free_node(run):
+    return next(id for id in run.nodes if not (run.nodes[id].kept or run.nodes[id].delta or id in run.effects))
+
+
+PLACES = [
+    lambda run, delta: node_transitions.hold_result(run, _free_node(run), delta),
+    lambda run, delta: node_transitions.offer_result(run, _free_node(run), ReusableResult("", delta.tree, delta)),
+    lambda run, delta: run.effects.put(
+        _free_node(run), EffectRecord("done", "undoable", 1, 1, "w", delta.tree, result=delta)
+    ),
+    lambda run, delta: run.candidates.put(delta.tree.address, CandidateRecord("n0", 1, {}, delta=delta)),
+    lambda run, delta: run.emit(
+        events.NodeVerified("n0", 1, "user", delta.tree, outputs=delta.outputs, evidence=delta.evidence)
+    ),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_exactly_what_a_kept_row_refers_to_is_kept(engines, seed):
     store, chance = engines.client.store, random.Random(seed)
     trees = [await store.trees.empty()]
     for _ in range(12):
@@ -128,23 +148,20 @@ async def test_exactly_what_a_kept_row_reaches_is_kept_whatever_its_field(engine
         await store.trees.write(kept[0], "workspace/page", await store.blobs.load(kept[1].address), by_model=False)
     )
     logs = {await store.blobs.store(content) for content in (b"\x81\xff", b"\x90", b"", b"plain")}
-    named = " ".join([*logs, *(tree.address for tree in kept)])
-    await sql(store.database, "INSERT INTO commits VALUES ('run', 1, 1, :n)", n=named)
+    named_as_text = await store.blobs.store(b"an output has its digest, which is no reference")
+
+    def refer(run):
+        for tree, log in zip(kept, logs, strict=True):
+            place = chance.choice(PLACES)
+            place(run, Delta(tree, {"text": named_as_text}, evidence=(Verdict("a check", True, log=log),)))
+
+    run = submit(Task(goal="g", nodes=[Node(id=f"n{number}", run="true") for number in range(4)]))
+    await store.journal.create(run, "{}")
+    await store.journal.apply(run.id, refer)
+    await sql(store.database, "DELETE FROM outbox")
     await age(store.database)
     assert (await engines.client.prune(older_than=0))["blobs"] > 0
     assert await digests(store.database) == await reachable(store.blobs, kept) | logs
-
-
-async def test_a_digest_counts_wherever_it_stands_in_a_row(engines):
-    store = engines.client.store
-    forms = ["%s", '{"log":"%s"}', '{"why":"see %s!"}', '"\\"%s\\""', "é%s", "0" * 64 + "%s"]
-    kept = [await store.blobs.store(form.encode()) for form in forms]
-    await store.blobs.store(b"named nowhere")
-    for seq, (form, digest) in enumerate(zip(forms, kept, strict=True)):
-        await sql(store.database, "INSERT INTO commits VALUES ('run', :seq, 1, :n)", seq=seq, n=form % digest)
-    await age(store.database)
-    await engines.client.prune(older_than=0)
-    assert await digests(store.database) == set(kept)
 
 
 async def test_a_blob_that_a_writer_uses_between_the_marking_and_the_sweep_is_spared(engines, monkeypatch):

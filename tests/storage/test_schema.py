@@ -5,16 +5,19 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
+from replan import Node, Task
 from replan.plans.errors import Fault, ReplanError
 from replan.storage.blobs import Blobs
 from replan.storage.database import REVISION, Database
+from replan.storage.runs.journal import Journal
 from replan.storage.schema import metadata
 from replan.storage.upgrade import configuration
+from tests.plans.simulation.tasks import submit
 from tests.storage.trails import sql
 
 CATALOG = [
-    """SELECT table_name, column_name, udt_name, collation_name, is_nullable, column_default
-       FROM information_schema.columns WHERE table_schema = 'public'""",
+    """SELECT table_name, column_name, udt_name, collation_name, is_nullable, column_default,
+       generation_expression       FROM information_schema.columns WHERE table_schema = 'public'""",
     """SELECT conrelid::regclass::text, conname, pg_get_constraintdef(oid)
        FROM pg_constraint WHERE connamespace = 'public'::regnamespace""",
     "SELECT tablename, indexdef FROM pg_indexes WHERE schemaname = 'public'",
@@ -22,7 +25,7 @@ CATALOG = [
 
 
 async def catalog(database):
-    others = ("alembic_version", "records", "nodes", "edges")  # the last three are views
+    others = ("alembic_version", "records")  # the last is a view
     return {tuple(row) for query in CATALOG for row in await sql(database, query) if row[0] not in others}
 
 
@@ -87,3 +90,23 @@ async def test_an_altered_or_missing_blob_is_noticed(database):
     await sql(database, "DELETE FROM blobs")
     with pytest.raises(Fault, match="is missing"):
         await blobs.load(digest)
+
+
+@pytest.mark.parametrize(
+    ("statement", "constraint"),
+    [
+        ("INSERT INTO commits VALUES ('none', 1, 1, '{}')", "commits_run_id_fkey"),
+        ("INSERT INTO commits VALUES (:run, 99, 1, 'not json')", "invalid input syntax for type json"),
+        ("INSERT INTO commits VALUES (:run, 99, 1, '[]')", "commits_records_json"),
+        ("UPDATE nodes SET state = 'lost' WHERE run_id = :run", "nodes_state_known"),
+        ("UPDATE nodes SET run_id = 'none' WHERE run_id = :run", "_fkey"),
+        ("INSERT INTO edges VALUES (:run, 'a', 'nowhere')", "edges_run_id_parent_fkey"),
+        ("INSERT INTO edges VALUES (:run, 'a', 'a')", "edges_no_loop"),
+        ("INSERT INTO effects VALUES (:run, 'a', 'undoable', 'maybe', now(), false, '{}')", "effects_status_known"),
+    ],
+)
+async def test_the_database_refuses_what_no_run_can_hold(database, statement, constraint):
+    run = submit(Task(goal="g", nodes=[Node(id="a", run="true")]))
+    assert await Journal(database).create(run, "{}")
+    with pytest.raises(sa.exc.DBAPIError, match=constraint):
+        await sql(database, statement, run=run.id)

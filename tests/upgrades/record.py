@@ -19,8 +19,9 @@ from replan.stack.programs import Programs
 from replan.stack.temporal import Temporal
 from tests.harness import Engine, escalation
 from tests.scripted import GIVE_UP, Held
+from tests.upgrades import declared, varied
 
-FOLDER = Path(__file__).parent / "format-1"
+FOLDER = Path(__file__).parent / "format-2"
 BROKEN = """
     nodes:
       - {id: make, run: echo $RANDOM$RANDOM > a.txt}
@@ -81,9 +82,13 @@ async def database(engine, programs):
     engine.model.script(call)
     await engine.submit(BROKEN, id="mid-repair")
     assert await asyncio.to_thread(call.arrived.wait, 60)
+    return dump(engine, programs)
+
+
+def dump(engine, programs):
     command = [programs.postgres.with_name("pg_dump"), "--no-owner", "--exclude-table-data=workers"]
-    dump = subprocess.run([*command, engine.settings.database_url], check=True, capture_output=True, text=True, env={})
-    return re.sub(r"(?m)^(--.*|\\(un)?restrict .*|)\n", "", dump.stdout)
+    done = subprocess.run([*command, engine.settings.database_url], check=True, capture_output=True, text=True, env={})
+    return re.sub(r"(?m)^(--.*|\\(un)?restrict .*|)\n", "", done.stdout)
 
 
 def readable(text):
@@ -104,7 +109,13 @@ async def record(folder, programs, postgres, temporal):
         files = {name: text async for name, text in histories(engine)}
     async with new_engine("in_flight") as engine:
         await engine.start()
-        return files | {"database.sql": await database(engine, programs)}
+        files["database.sql"] = await database(engine, programs)
+    async with new_engine("varied") as engine:
+        await engine.start()
+        answers = await varied.make_runs(engine)
+        await engine.stop()
+        files |= {"varied.sql": dump(engine, programs), "varied.answers": json.dumps(answers, sort_keys=True) + "\n"}
+        return files | {"varied.pem": await engine.client.audit_key()}
 
 
 def main():
@@ -122,6 +133,7 @@ def main():
         for private in (f"@{host}", f'"{host}:', str(folder), sys.prefix, str(Path.cwd()), f"{Path.home()}/"):
             assert private not in readable(text), f"{name} would hold {private}"
     FOLDER.mkdir(exist_ok=True)
+    files["declared.keys"] = declared.as_text()
     for name, text in files.items():
         (FOLDER / name).write_text(text)
         print(f"recorded {name}")

@@ -11,6 +11,7 @@ down_revision = "0002"
 
 _NAME = 'text COLLATE "C"'
 _AUTHORS = "'user', 'model', 'operator'"
+_STATES = "'pending', 'ready', 'executing', 'verified', 'failed', 'invalidated', 'skipped'"
 _EFFECTS = "'none', 'undoable', 'irreversible'"
 
 
@@ -27,7 +28,7 @@ def _tables(generated: str) -> list[str]:
             effect text NOT NULL, copy_of {_NAME}, serves {_NAME}, definition json NOT NULL,
             data jsonb GENERATED ALWAYS AS (record::jsonb) {generated},
             PRIMARY KEY (run_id, id),
-            {_known("nodes", "state", "'pending', 'ready', 'executing', 'verified', 'failed', 'invalidated', 'skipped'")},
+            {_known("nodes", "state", _STATES)},
             {_known("nodes", "author", _AUTHORS)}, {_known("nodes", "effect", _EFFECTS)},
             CONSTRAINT nodes_attempts_counted CHECK (attempts >= 0))""",
         "CREATE INDEX nodes_failed ON nodes (ended_at) WHERE state = 'failed'",
@@ -96,8 +97,8 @@ _SOURCES = [
         ) versions WHERE json_typeof(record) = 'object'""",
     """CREATE TEMPORARY TABLE told ON COMMIT DROP AS
         SELECT run_id, seq, kind, node, pg_temp.as_object(body) AS j FROM events
-        WHERE run_id IN (SELECT id FROM runs)
-            AND kind IN ('node.verified', 'node.failed', 'node.fault', 'model.asked', 'model.answered', 'model.lost')""",
+        WHERE run_id IN (SELECT id FROM runs) AND kind IN (
+            'node.verified', 'node.failed', 'node.fault', 'model.asked', 'model.answered', 'model.lost')""",
     # A step's own call had no record, so it is made from its events. One that was in flight is lost with its worker.
     """INSERT INTO latest SELECT run_id, 'calls', id, j::json, j FROM (
         SELECT run_id, node || '@' || (asked ->> 'seq') AS id, jsonb_strip_nulls(jsonb_build_object(
@@ -154,7 +155,8 @@ _ROWS = [
         SELECT run_id, id, j ->> 'effect', j ->> 'status', {_time("j ->> 'at'")},
             coalesce((j ->> 'undo_due')::boolean, false), record
         FROM latest WHERE kind = 'effects'""",
-    "INSERT INTO quarantine SELECT run_id, id, j ->> 'node', j ->> 'summary', record FROM latest WHERE kind = 'quarantine'",
+    """INSERT INTO quarantine
+        SELECT run_id, id, j ->> 'node', j ->> 'summary', record FROM latest WHERE kind = 'quarantine'""",
     f"""INSERT INTO model_calls
         SELECT run_id, id, j ->> 'node', coalesce(j ->> 'purpose', 'search'), coalesce(j ->> 'status', 'due'),
             coalesce((j ->> 'tries')::integer, 1), j ->> 'model', {_time("nullif((j ->> 'sent_at')::float8, 0)")},
@@ -162,7 +164,8 @@ _ROWS = [
             {_amount("verifier_tokens")}, {_amount("usd", "float8")}, {_amount("unpriced")} = 0, record
         FROM latest WHERE kind = 'calls'""",
     """INSERT INTO candidates
-        SELECT run_id, id, j ->> 'node', (j ->> 'search')::bigint, coalesce(j -> 'entry' ->> 'status', 'pending'), record
+        SELECT run_id, id, j ->> 'node', (j ->> 'search')::bigint, coalesce(j -> 'entry' ->> 'status', 'pending'),
+            record
         FROM latest WHERE kind = 'candidates'""",
     "INSERT INTO messages SELECT run_id, id, record FROM latest WHERE kind = 'messages'",
     f"""UPDATE runs SET

@@ -1,6 +1,6 @@
 """Where records and events refer to stored content. Their types declare it: a field is a `Blob` or a `Tree`.
 
-Pruning keeps what these places name, and an audit checks it. A digest anywhere else, as in a user's output, is only text.
+Pruning keeps what these places name, and an audit checks it. A digest anywhere else, as in an output, is only text.
 """
 
 from collections.abc import Iterator

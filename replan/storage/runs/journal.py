@@ -195,9 +195,7 @@ class Journal:
             while not future.done():
                 self._restored_at = (await identity.current(self._database)).restored_at
                 run_transitions.know_of_restore(run, self._restored_at)
-                statement, parameters = commit_statement.statement(
-                    [changes.of(run, wake=True, task=task)], again=True
-                )
+                statement, parameters = commit_statement.statement([changes.of(run, wake=True, task=task)], again=True)
                 stored = bool(await self._database.rows(statement, **parameters))
                 if stored or await queries.positions(self._database, [run.id]):
                     self._created(run, future, stored)

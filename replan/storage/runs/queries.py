@@ -13,7 +13,7 @@ from replan.plans.state.lifecycle import ENDED, RunStatus
 from replan.plans.state.records import Definition, Escalation, Json, StoredEvent
 from replan.reports.details import Version
 from replan.storage.database import Database, Direct
-from replan.storage.runs.loader import NoSuchRun, decode_records
+from replan.storage.runs.loader import DamagedRun, NoSuchRun, decode_records
 from replan.storage.schema import commits, escalations, events, runs, tasks
 
 _PAGE = 2000
@@ -52,7 +52,9 @@ async def find_escalation(database: Database, prefix: str) -> tuple[str, str]:
 async def list_runs(
     database: Database, *, status: RunStatus | None, limit: int, search: str = "", offset: int = 0
 ) -> list[Json]:
-    query = sa.select(runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.last_event_at.label("updated_at"))
+    query = sa.select(
+        runs.c.id, runs.c.status, tasks.c.goal, runs.c.created_at, runs.c.last_event_at.label("updated_at")
+    )
     query = query.join(tasks, tasks.c.run_id == runs.c.id).order_by(runs.c.created_at.desc(), runs.c.id)
     query = query.limit(limit).offset(offset)
     for word in storable(search).split():
@@ -79,8 +81,16 @@ async def open_escalations(
     """Each with its run, the run's goal and its id, oldest first."""
     goal = sa.select(tasks.c.goal).where(tasks.c.run_id == escalations.c.run_id).scalar_subquery()
     query = sa.select(escalations.c.run_id, goal, escalations.c.id, escalations.c.data).where(escalations.c.open)
-    query = query.order_by(escalations.c.data["at"].as_float(), escalations.c.id).limit(limit).offset(offset)
-    return [(run, goal, id, msgspec.convert(data, Escalation)) for run, goal, id, data in await database.rows(query)]
+    query = query.order_by(escalations.c.data["at"], escalations.c.id).limit(limit).offset(offset)
+    return [(run, goal, id, _escalation(run, data)) for run, goal, id, data in await database.rows(query)]
+
+
+def _escalation(run: str, data: object) -> Escalation:
+    """One damaged row does not keep the other runs' questions from being listed."""
+    try:
+        return msgspec.convert(data, Escalation)
+    except msgspec.ValidationError:
+        return Escalation(None, "fault", str(DamagedRun(run)), 0, ())
 
 
 async def count_open_escalations(database: Database) -> int:

@@ -64,4 +64,3 @@ identities = sa.Table(
 
 # The ids of pruned runs that may have had an outside effect.
 pruned_ids = sa.Table("pruned_ids", metadata, sa.Column("id", Name, primary_key=True))
-

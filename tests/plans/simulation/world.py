@@ -56,12 +56,16 @@ class World:
         lanes.settle(self.run)
         assert self.run.events or not self.run.changed, "a change left no event"
         told()
+        self.before_commit()
         self.judge.look(self.run)
         self.trail += self.run.events
         self.run.mark_committed()
         self.alarm = lanes.wake_at(self.run)
         if self.rng.random() < 0.04:
             self._reload()
+
+    def before_commit(self):
+        """For a test that stores the commits."""
 
     def _reload(self):
         copy = rebuilt(self.run, self.rng)
