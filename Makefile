@@ -84,6 +84,10 @@ $(WITH_TORCH): $(INSTALLED)
 bench-doors: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.doors $(ARGS)
 
+.PHONY: bench-queries
+bench-queries: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.queries $(ARGS)
+
 bench-console: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.console $(ARGS)
 

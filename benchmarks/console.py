@@ -16,9 +16,9 @@ import time
 import httpx2
 import sqlalchemy as sa
 
+from benchmarks.copies import multiply
 from benchmarks.rig import chain, servers
 from replan import Client
-from replan.storage import schema
 from replan.web.server import serving
 from tests.web.browsing import chromium, logged_in
 
@@ -41,22 +41,6 @@ def serve(settings, listener):
             await asyncio.Event().wait()
 
     asyncio.run(forever())
-
-
-async def multiply(client, run, times):
-    series = sa.func.generate_series(1, times).table_valued("number").render_derived()
-    number = series.c.number
-    for table in (each for each in schema.metadata.sorted_tables if each is schema.runs or "run_id" in each.c):
-        owner = table.c.get("run_id", table.c.get("id"))
-        changed = {owner.name: sa.func.concat(owner, "-", number)}
-        if table is schema.escalations:
-            changed["id"] = sa.func.concat(table.c.id, "-", number)
-        if table is schema.runs:
-            changed["created_at"] = table.c.created_at - sa.func.random() * sa.text("interval '30 days'")
-        columns = [column for column in table.c if not column.computed]
-        copies = sa.select(*(changed.get(column.name, column) for column in columns)).where(owner == run)
-        copies = copies.select_from(table.join(series, sa.true()))
-        await client.store.database.rows(table.insert().from_select(columns, copies))
 
 
 async def many_runs(client, url, token, runs):

@@ -11,7 +11,7 @@ from cyclopts import CycloptsError
 
 from replan.cli.main import application
 from replan.plans.loading import load
-from replan.plans.state.lifecycle import NODE
+from replan.plans.state import lifecycle
 from scripts import reference, sync_client
 from tests.harness import attempts, escalation, states
 from tests.manual import FENCE, PAGES, ROOT, blocks, text
@@ -33,8 +33,9 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_diagram_in_the_docs_is_the_lifecycle_table():
-    assert f"{NODE.diagram()}\n" in blocks("docs/architecture.md", "mermaid")
+def test_the_diagrams_in_the_docs_are_the_lifecycle_tables():
+    for machine in (lifecycle.NODE, lifecycle.RUN, lifecycle.EFFECT, lifecycle.CALL):
+        assert f"{machine.diagram()}\n" in blocks("docs/architecture.md", "mermaid")
 
 
 def test_the_reference_is_what_the_source_gives():
