@@ -1,5 +1,8 @@
 """Carrying out an action on a view: a command, a file to write or a tool."""
 
+from collections.abc import Callable
+from typing import assert_never
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,10 +16,21 @@ from replan.common.files import WORKSPACE, Change, Tree
 from replan.common.text import canonical
 from replan.plans.core.conflicts import writes_of
 from replan.plans.errors import Refused
+from replan.plans.spec.actions import (
+    Action,
+    ApproveAction,
+    GenerateAction,
+    Goal,
+    RunAction,
+    ToolAction,
+    WaitAction,
+    WriteAction,
+)
 from replan.plans.spec.fields import quoted
 from replan.plans.spec.nodes import Node
+from replan.plans.spec.task import Allow
 from replan.plans.spec.values import OutputsTooLarge, check_outputs, parse_outputs
-from replan.plans.state.records import Delta, Json
+from replan.plans.state.records import Delta, EffectRecord, Json
 
 _NOTES = 1000
 
@@ -51,56 +65,96 @@ async def _write(step: Step, view: Tree, path: str, text: str) -> Delta:
     return Delta(tree, written=file.text, encoding=file.encoding)
 
 
-async def _perform(step: Step, node: Node, context: CheckContext) -> Acted:
-    runner, by_model, allow = step.resources.runner, step.work.author == "model", step.work.task.allow
-    secrets = allow.secrets if by_model else node.secrets
-    delta = Delta(context.tree, step.work.outputs or {})
-    if node.write is not None:
-        try:
-            finding, delta = Finding(), await _write(step, context.tree, node.write, node.text or "")
-        except Refused as refusal:
-            return Acted(Finding(str(refusal)), delta)
-    elif node.run is not None:
-        with live_log(step) as on_output:
-            finding, result = await runner.command(
-                context,
-                node.run,
-                secrets=secrets,
-                exits=next((check.exit for check in node.ensures if check.exit), (0,)),
-                network=allow.network if by_model else node.network,
-                capture=True,
-                by_model=by_model,
-                on_output=on_output,
-            )
-        delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
-        if result.refused:
-            return Acted(finding, delta, names_files=True)
-    elif node.tool is not None:
-        finding, value = await runner.tool(context, node.tool, node.with_, secrets)
-        delta = Delta(context.tree, log=finding.log)
-    else:
-        finding = Finding()
-        if owed := [name for name in node.outputs if name not in delta.outputs]:
-            finding = Finding(f'nothing gives its output "{owed[0]}" yet')
-        return Acted(finding, delta)
-    if finding.problem:
-        return Acted(finding, delta)
+async def _write_file(step: Step, action: WriteAction, context: CheckContext) -> Acted:
     try:
-        if node.tool is not None:
-            outputs = _tool_outputs(node, value)
-        else:
-            outputs = parse_outputs(node, result.output if node.run is not None else None)
+        return Acted(Finding(), await _write(step, context.tree, action.write, action.text))
+    except Refused as refusal:
+        return Acted(Finding(str(refusal)), Delta(context.tree))
+
+
+async def _run_command(step: Step, node: Node, action: RunAction, context: CheckContext) -> Acted:
+    runner, granted = step.resources.runner, _granted(step, node)
+    with live_log(step) as on_output:
+        finding, result = await runner.command(
+            context,
+            action.run,
+            secrets=granted.secrets,
+            exits=next((check.exit for check in node.ensures if check.exit), (0,)),
+            network=granted.network,
+            capture=True,
+            by_model=step.work.author == "model",
+            on_output=on_output,
+        )
+    delta = Delta(result.tree, log=finding.log, notes=runner.excerpt(result.stderr, _NOTES))
+    if result.refused:
+        return Acted(finding, delta, names_files=True)
+    return await _with_outputs(step, Acted(finding, delta), lambda: parse_outputs(node, result.output), result.log)
+
+
+async def _call_tool(step: Step, node: Node, action: ToolAction, context: CheckContext) -> Acted:
+    finding, value = await step.resources.runner.tool(context, action.tool, action.with_, _granted(step, node).secrets)
+    return await _with_outputs(
+        step, Acted(finding, Delta(context.tree, log=finding.log)), lambda: _tool_outputs(node, value)
+    )
+
+
+def _granted(step: Step, node: Node) -> Node | Allow:
+    """What says which secrets and network an action gets."""
+    return step.work.task.allow if step.work.author == "model" else node
+
+
+async def _with_outputs(step: Step, acted: Acted, read: Callable[[], Json], printed: bytes = b"") -> Acted:
+    """Add the outputs of an action that went well. `read` gives them, or raises Refused."""
+    runner, finding, delta = step.resources.runner, acted.finding, acted.delta
+    if finding.problem:
+        return acted
+    try:
+        outputs = read()
     except OutputsTooLarge as refusal:
         return Acted(replace(finding, problem=str(refusal).removesuffix(".")), delta)
     except Refused as refusal:  # it may quote an output, so it goes into the log, and not into the summary
-        printed = result.log.rstrip() if node.run is not None else b""
-        log = b"%b\n%b\n" % (printed, str(refusal).encode(errors="backslashreplace"))
+        log = b"%b\n%b\n" % (printed.rstrip(), str(refusal).encode(errors="backslashreplace"))
         return Acted(await runner.finding("its outputs are not as declared", log.lstrip(b"\n")), delta)
     if not outputs:
-        return Acted(finding, delta)
+        return acted
     if runner.mask.found(canonical(outputs)):
         finding = replace(finding, problem="it left a secret in its outputs")
     return Acted(finding, replace(delta, outputs=outputs))
+
+
+def _hand_on_outputs(step: Step, node: Node, context: CheckContext) -> Acted:
+    """Finish a node that does nothing itself. Its outputs came from a bridge, its copies, or the end of its wait."""
+    delta = Delta(context.tree, step.work.outputs or {})
+    if owed := [name for name in node.outputs if name not in delta.outputs]:
+        return Acted(Finding(f'nothing gives its output "{owed[0]}" yet'), delta)
+    return Acted(Finding(), delta)
+
+
+async def _perform(step: Step, node: Node, context: CheckContext) -> Acted:
+    action = node.typed_action
+    match action:
+        case ToolAction():
+            return await _call_tool(step, node, action, context)
+        case RunAction():
+            return await _run_command(step, node, action, context)
+        case WriteAction():
+            return await _write_file(step, action, context)
+        case ApproveAction() | WaitAction() | Goal():
+            return _hand_on_outputs(step, node, context)
+        case GenerateAction():
+            raise ValueError("A search performs `generate`, and acts with each candidate as a `write`.")
+        case _:
+            assert_never(action)
+
+
+async def send_undo(step: Step, undo: Action, effect: EffectRecord, context: CheckContext) -> Finding:
+    """Carry out the undo of a node's effect. What it does to files is dropped."""
+    runner, node, action = step.resources.runner, step.work.node, undo.typed_action
+    if isinstance(action, ToolAction):
+        inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
+        return (await runner.tool(replace(context, inputs=inputs), action.tool, action.with_, node.secrets))[0]
+    assert action.command, "an undo is a tool or a command"
+    return (await runner.command(context, action.command, secrets=node.secrets, network=node.network))[0]
 
 
 def _unsealing(sealed: list[str], changes: list[Change]) -> str | None:

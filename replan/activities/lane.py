@@ -229,7 +229,8 @@ class Lane:
         record = run.nodes.get(work.node.id)
         goes_on = work.record.step == "run" and work.record.quick and time.monotonic() < self.closes_at
         following = lanes.absorb(run, work.claim, self._worker) if goes_on else []
-        return following, (run.header.issued + bool(run.due), len(run.timers)), record.state if record else "replaced"
+        tickets = run.header.issued + 1 if run.due else run.header.issued  # work that is due is about to get one
+        return following, (tickets, len(run.timers)), record.state if record else "replaced"
 
     def _blame(self, work: Assignment, error: Exception) -> EndingRule:
         """Whatever went wrong here was not the node's doing."""

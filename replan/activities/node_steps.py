@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from replan.activities.actions import Acted, act
+from replan.activities.actions import Acted, act, send_undo
 from replan.activities.search import search_steps
 from replan.activities.step import EndingRule, Step
 from replan.checks.checker import by_machine
@@ -60,7 +60,7 @@ async def _false_outside(step: Step, view: Tree) -> tuple[int, ...]:
         return ()
     false = []
     for index, check in enumerate(node.ensures):
-        if check.outside and await _checked(step, [check], view, []):
+        if check.typed.outside and await _checked(step, [check], view, []):
             false.append(index)
     return tuple(false)
 
@@ -144,9 +144,9 @@ async def attempt(step: Step) -> EndingRule | None:
     if node.id == ACCEPT and (broken := await _broken_invariant(step, view, evidence)):
         return failed(broken)
 
-    if node.generate and work.record.delta:
-        return await _check_approved_file(step, view, work.record.delta)
-    if node.generate:
+    if node.typed_action.model_writes_files:
+        if work.record.delta:
+            return await _check_approved_file(step, view, work.record.delta)
         return await search_steps.generate(step, view, evidence)
     if node.outside:
         acted = await _effect(step, context, intended)
@@ -194,7 +194,7 @@ async def reconcile(step: Step) -> EndingRule:
     assert effect
     if effect.result:
         return await _check_again(step, effect.result)
-    only_outside = all(check.outside for check in by_machine(work.node.ensures))
+    only_outside = all(check.typed.outside for check in by_machine(work.node.ensures))
     shown = effect.watched and only_outside and not await _checked(step, work.node.ensures, effect.view, evidence)
     delta = Delta(effect.view, evidence=tuple(evidence)) if shown else None
     return lambda run: interruptions.reconciled(run, work.claim, delta)
@@ -207,17 +207,10 @@ async def undo(step: Step) -> EndingRule:
     assert effect and action
     tree = await step.without_sealed(effect.result.tree if effect.result else effect.view)
     context, intended = step.context(tree, effect.outputs), time.time()
-
-    async def send(context: CheckContext) -> Finding:
-        if action.tool is None:
-            return (await runner.command(context, action.run or "", secrets=node.secrets, network=node.network))[0]
-        inputs = effect.inputs | effect.outputs  # an undo may have a parameter for what the action returned
-        return (await runner.tool(replace(context, inputs=inputs), action.tool, action.with_, node.secrets))[0]
-
     runner.secrets(node.secrets)
     await step.commit(lambda run: interruptions.begin_undo(run, work.claim))
     fault_point("undo.before")
-    finding = await _dispatch(step, context, intended, send)
+    finding = await _dispatch(step, context, intended, partial(send_undo, step, action, effect))
     fault_point("undo.after")
     failure = step.failure("postcondition", finding, "user", action.action) if finding.problem else None
     return lambda run: interruptions.undone(run, work.claim, failure, finding.log)

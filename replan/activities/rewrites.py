@@ -14,8 +14,8 @@ from replan.models.file_text import FileText, text_of
 from replan.models.prompts import MAX_EXCERPTS
 from replan.plans.errors import Refused
 from replan.plans.recovery.replies import Bridge, Repair
+from replan.plans.spec.actions import Action, WriteAction
 from replan.plans.spec.fields import quoted
-from replan.plans.spec.nodes import Action
 from replan.runtime.masking import MASKED, Mask
 
 _MOST_BYTES = 4 << 20
@@ -69,8 +69,8 @@ def refuse_masks(real: str, text: str) -> None:
 async def check_writes(step: Step, view: Tree, proposal: Repair | Bridge, prompt: str) -> None:
     """Raise Refused if a `write` in a repair or a bridge would damage a file. `prompt` is what the model was shown."""
     actions = proposal.nodes if isinstance(proposal, Bridge) else [Action.model_validate(proposal.action)]
-    for action in actions:
-        if action.write is None or action.text is None:
+    for action in (each.typed_action for each in actions):
+        if not isinstance(action, WriteAction):
             continue
         seen = await step.seen_by("model", view)
         await rewrite(step, seen, action.write, action.text)

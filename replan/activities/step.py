@@ -82,7 +82,8 @@ class Step:
     @property
     def actor(self) -> Author:
         """Whose view the node's action has. A command that can read nothing private has a model's."""
-        return "model" if self.work.node.run and not self.work.reads_private else self.work.author
+        runs_command = self.work.node.typed_action.command is not None
+        return "model" if runs_command and not self.work.reads_private else self.work.author
 
     def is_private(self, author: Author) -> bool:
         """Whether what this author's commands print must stay out of prompts."""

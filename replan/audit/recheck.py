@@ -58,11 +58,11 @@ def _contexts(run: Run, id: str) -> Iterator[tuple[Check, CheckContext, bool]]:
 
 
 def _why_not(check: Check) -> str | None:
-    if check.outside:
+    if check.typed.outside:
         return "It looks at the outside world."
     if check.secrets:
         return "It needs a secret."
-    return "A person answered it." if check.operator else None
+    return "A person answered it." if check.typed.question else None
 
 
 async def _again(checker: Checker, run: Run, check: Check, context: CheckContext, by_model: bool) -> tuple[str, str]:

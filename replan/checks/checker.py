@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable
+from typing import assert_never
 
 from msgspec.structs import replace
 
@@ -12,11 +13,21 @@ from replan.checks.files import check_file
 from replan.checks.hidden_files import Hider
 from replan.checks.judged_checks import Judge
 from replan.checks.runner import Runner
-from replan.common.files import WORKSPACE
+from replan.common.files import WORKSPACE, Tree
 from replan.common.text import digest
 from replan.plans.errors import Fault
 from replan.plans.policy.check_scripts import Footprint
-from replan.plans.spec.checks import Check
+from replan.plans.spec.checks import (
+    CasesCheck,
+    Check,
+    ExitCheck,
+    FileCheck,
+    JudgeCheck,
+    OperatorCheck,
+    PytestCheck,
+    RunCheck,
+    ToolCheck,
+)
 from replan.plans.state.records import Level, Verdict
 from replan.runtime import telemetry
 from replan.workspace.trees import Trees
@@ -28,7 +39,9 @@ _COMPOUND = re.compile(r"[$`\n;]|&&")
 
 
 def verdict(check: Check, finding: Finding) -> Verdict:
-    level: Level = "judged" if check.judged else "sealed" if check.sealed else "static" if check.file else "visible"
+    level: Level = check.typed.level
+    if check.sealed and level != "judged":
+        level = "sealed"
     passed, written = finding.problem is None, digest(check.plain())
     return Verdict(check.describe(), passed, level, written, finding.log, finding.tree, finding.files, check.sealed)
 
@@ -44,7 +57,8 @@ def by_machine(checks: Iterable[Check]) -> list[Check]:
 
     The sealed ones come last, as every use of one tells a little about it.
     """
-    return sorted((check for check in checks if check.kind not in ("exit", "operator")), key=lambda each: each.sealed)
+    chosen = (check for check in checks if not (check.typed.is_about_exit or check.typed.question))
+    return sorted(chosen, key=lambda check: check.sealed)
 
 
 class Checker:
@@ -74,42 +88,62 @@ class Checker:
             span["replan.passed"] = finding.problem is None
         return finding
 
-    async def _evaluate(self, check: Check, context: CheckContext) -> Finding:
-        run, patterns, submitted = context.run, context.sealed, context.submitted or context.tree
-        if check.sealed:
-            seen = await self.hider.restored(run, context.tree, patterns, submitted)
-        else:
-            seen = await self.hider.without(run, context.tree, patterns)
-            if check.judged or check.pytest:
-                submitted = await self.hider.without(f"{run} as submitted", submitted, patterns)
-        if check.judged:
-            bare = await self.hider.without(run, context.tree, patterns) if check.sealed else seen
-            return await self._judge.evaluate(check, replace(context, tree=bare), submitted, seen)
-        context = replace(context, tree=seen)
-        if check.pytest is not None:
-            return await self._pytest.evaluate(
-                check.pytest, context, submitted, None if check.timeout else pytest_check.PATIENCE
-            )
-        if check.run is not None:
-            return replace(
-                await self._command(check, check.run, context), files=await self._scripts(check.run, context)
-            )
-        if check.tool is not None:
-            finding, holds = await self._runner.tool(context, check.tool, check.with_, check.secrets)
-            if finding.problem and check.sealed:  # a fault's message is shown to everyone
-                raise Fault(f"A sealed check could not be run: {finding.problem}.")
-            if finding.problem:
-                raise Fault(f"A check could not be run: {finding.problem}. {finding.output[-300:]}".strip())
-            return finding if holds is True else replace(finding, problem="it is false")
-        problem, details = await check_file(self._trees, context.tree, check) or (None, "")
-        return await self._runner.finding(problem, details.encode(errors="backslashreplace"))
+    async def _evaluate(self, check: Check, whole: CheckContext) -> Finding:
+        context, typed = replace(whole, tree=await self._view_for(check, whole)), check.typed
+        match typed:
+            case FileCheck():
+                problem, details = await check_file(self._trees, context.tree, typed) or (None, "")
+                return await self._runner.finding(problem, details.encode(errors="backslashreplace"))
+            case RunCheck():
+                finding = await self._command(typed, context, sealed=check.sealed)
+                return replace(finding, files=await self._scripts(typed.run, context))
+            case PytestCheck():
+                patience = None if check.timeout else pytest_check.PATIENCE
+                return await self._pytest.evaluate(
+                    typed.pytest, context, await self._submitted_for(check, whole), patience
+                )
+            case CasesCheck() | JudgeCheck():
+                bare = await self.hider.without(whole.run, whole.tree, whole.sealed) if check.sealed else context.tree
+                submitted = await self._submitted_for(check, whole)
+                return await self._judge.evaluate(
+                    typed, check.timeout, replace(whole, tree=bare), submitted, context.tree
+                )
+            case ToolCheck():
+                return await self._tool(typed, context, sealed=check.sealed)
+            case ExitCheck() | OperatorCheck():
+                raise ValueError(f"The checker does not decide {check.kind} checks. `by_machine` leaves them out.")
+            case _:
+                assert_never(typed)
 
-    async def _command(self, check: Check, command: str, context: CheckContext) -> Finding:
+    async def _view_for(self, check: Check, context: CheckContext) -> Tree:
+        """The view with the sealed files as they were submitted, or with none if the check is not sealed."""
+        if check.sealed:
+            return await self.hider.restored(
+                context.run, context.tree, context.sealed, context.submitted or context.tree
+            )
+        return await self.hider.without(context.run, context.tree, context.sealed)
+
+    async def _submitted_for(self, check: Check, context: CheckContext) -> Tree:
+        """The workspace as it was submitted, without the sealed files unless the check is sealed."""
+        submitted = context.submitted or context.tree
+        if check.sealed:
+            return submitted
+        return await self.hider.without(f"{context.run} as submitted", submitted, context.sealed)
+
+    async def _tool(self, check: ToolCheck, context: CheckContext, *, sealed: bool) -> Finding:
+        finding, holds = await self._runner.tool(context, check.tool, check.with_)
+        if finding.problem and sealed:  # a fault's message is shown to everyone
+            raise Fault(f"A sealed check could not be run: {finding.problem}.")
+        if finding.problem:
+            raise Fault(f"A check could not be run: {finding.problem}. {finding.output[-300:]}".strip())
+        return finding if holds is True else replace(finding, problem="it is false")
+
+    async def _command(self, check: RunCheck, context: CheckContext, *, sealed: bool) -> Finding:
         """One that fails in silence is run again with a trace, which shows what it compared and where it stopped."""
-        began = time.monotonic()
+        began, command = time.monotonic(), check.run
         finding, result = await self._runner.command(context, command, network=check.network, secrets=check.secrets)
         is_silent = finding.problem and not result.stopped and not result.log.strip()
-        is_harmless = not (check.network or check.secrets or check.sealed) and time.monotonic() - began < _BRIEF
+        is_harmless = not (check.network or check.secrets or sealed) and time.monotonic() - began < _BRIEF
         if not (is_silent and is_harmless and _COMPOUND.search(command.strip())):
             return finding
         traced = await self._runner.raw(replace(context, timeout=2 * _BRIEF), f"set -x; {command}")

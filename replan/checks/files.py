@@ -5,7 +5,8 @@ import hashlib
 import json
 
 from replan.common.files import WORKSPACE, Tree
-from replan.plans.spec.checks import Check
+from replan.plans.spec.base import Schema
+from replan.plans.spec.checks import FileCheck
 from replan.plans.spec.schemas import mismatch
 from replan.workspace.entries import Entry
 from replan.workspace.trees import Trees
@@ -39,17 +40,16 @@ async def _sha256(trees: Trees, entry: Entry) -> str:
     return hasher.hexdigest()
 
 
-def _against_schema(check: Check, content: bytes) -> Problem | None:
-    assert check.schema_ is not None
+def _against_schema(schema: Schema, content: bytes) -> Problem | None:
     try:
         value = json.loads(content)
     except (ValueError, RecursionError) as error:
         return "it is not JSON", str(error)
-    wrong = mismatch(check.schema_, value)
+    wrong = mismatch(schema, value)
     return ("it does not fit the schema", wrong) if wrong else None
 
 
-async def check_file(trees: Trees, tree: Tree, check: Check) -> Problem | None:
+async def check_file(trees: Trees, tree: Tree, check: FileCheck) -> Problem | None:
     path = f"{WORKSPACE}/{check.file}"
     if check.absent:
         return ("it exists", "") if await _exists(trees, tree, path) else None
@@ -70,4 +70,5 @@ async def check_file(trees: Trees, tree: Tree, check: Check) -> Problem | None:
         return None
     if entry.size > MAX_JSON_BYTES:
         return f"it is larger than {MAX_JSON_BYTES >> 20} MB, the limit for `schema`", ""
-    return await asyncio.to_thread(_against_schema, check, b"".join([chunk async for chunk in trees.chunks(entry)]))
+    content = b"".join([chunk async for chunk in trees.chunks(entry)])
+    return await asyncio.to_thread(_against_schema, check.schema_, content)

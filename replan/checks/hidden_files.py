@@ -23,7 +23,9 @@ _TRUSTED_SECONDS = 600  # no row refers to a tree without its hidden files, so p
 def fits(patterns: Sequence[str], path: str, *, folder: bool = False) -> bool:
     """Whether a path in a tree is one that these patterns name."""
     top, _, rest = path.partition("/")
-    return bool(patterns and rest) and top == WORKSPACE and matcher(tuple(patterns))(rest + "/" * folder)
+    if not patterns or not rest or top != WORKSPACE:
+        return False
+    return matcher(tuple(patterns))(f"{rest}/" if folder else rest)
 
 
 class _Bare(Struct, frozen=True):

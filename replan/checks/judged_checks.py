@@ -14,7 +14,7 @@ from replan.checks.runner import Runner
 from replan.common.files import WORKSPACE, Tree
 from replan.common.text import digest
 from replan.plans.errors import Refused
-from replan.plans.spec.checks import Check
+from replan.plans.spec.checks import CasesCheck, JudgeCheck
 from replan.sandbox.sandbox import Result
 from replan.workspace.trees import Trees
 
@@ -29,26 +29,29 @@ class Judge:
     def __init__(self, runner: Runner, trees: Trees) -> None:
         self._runner, self._trees = runner, trees
 
-    async def evaluate(self, check: Check, context: CheckContext, submitted: Tree, whole: Tree) -> Finding:
+    async def evaluate(
+        self, check: CasesCheck | JudgeCheck, timeout: float | None, context: CheckContext, submitted: Tree, whole: Tree
+    ) -> Finding:
         """`context` has no sealed files. `submitted` and `whole`, which is the view, have those that the check sees."""
-        path = f"{WORKSPACE}/{check.path}"
+        (name,) = check.named_paths
+        path = f"{WORKSPACE}/{name}"
         # Code under test may have run in an author's action since, and rewritten the file.
         source = submitted if await self._trees.resolve(submitted, path) else whole
         real = await self._trees.resolve(source, path)
         content = await self._trees.read(source, real, MAX_FILE_BYTES + 1) if real else None
         if real is None or content is None:
-            return Finding(f"there is no file {check.path}")
+            return Finding(f"there is no file {name}")
         if len(content) > MAX_FILE_BYTES:
-            return Finding(f"{check.path} is larger than {MAX_FILE_BYTES >> 20} MB, which is the limit")
+            return Finding(f"{name} is larger than {MAX_FILE_BYTES >> 20} MB, which is the limit")
         answers = [each for each in (path, real, f"{WORKSPACE}/.git") if await self._trees.lookup(context.tree, each)]
         bare = replace(context, tree=await self._trees.edit(context.tree, dict.fromkeys(answers)), outputs=None)
-        if check.cases:
-            finding = await self._cases(check, content, bare)
+        if isinstance(check, CasesCheck):
+            finding = await self._cases(check, timeout, content, bare)
         else:
-            finding = await self._judge(check, content, bare, replace(context, tree=submitted, outputs=None))
+            finding = await self._judge(check, timeout, content, bare, replace(context, tree=submitted, outputs=None))
         return replace(finding, files=hashlib.sha256(content).hexdigest())
 
-    async def _cases(self, check: Check, content: bytes, bare: CheckContext) -> Finding:
+    async def _cases(self, check: CasesCheck, timeout: float | None, content: bytes, bare: CheckContext) -> Finding:
         try:
             cases = await asyncio.to_thread(read_cases, content)
         except Refused as error:
@@ -58,7 +61,7 @@ class Judge:
             conversation() as (channel, reader, writer),
             started(self._runner, bare, "candidate", python("candidate", check.function), channel) as ended,
         ):
-            await examination.conduct(reader, writer, check.timeout or PATIENCE, check.timeout or START)
+            await examination.conduct(reader, writer, timeout or PATIENCE, timeout or START)
             writer.transport.abort()
             result = await ended(_GRACE)
         failed = len(cases) - examination.passed
@@ -69,8 +72,10 @@ class Judge:
         behaviour = examination.behaviour and digest(examination.behaviour)
         return replace(finding, score=examination.passed / len(cases), behaviour=behaviour or None)
 
-    async def _judge(self, check: Check, content: bytes, bare: CheckContext, own: CheckContext) -> Finding:
-        command = python("judge", _name(check), check.judge, check.timeout or PATIENCE, check.timeout or START)
+    async def _judge(
+        self, check: JudgeCheck, timeout: float | None, content: bytes, bare: CheckContext, own: CheckContext
+    ) -> Finding:
+        command = python("judge", _name(check), check.judge, timeout or PATIENCE, timeout or START)
         one, other = socket.socketpair()
         async with (
             started(self._runner, bare, "candidate", python("candidate", check.function), one) as candidate_ended,
@@ -94,5 +99,5 @@ class Judge:
         return await self._runner.finding(problem, "\n".join(filter(None, parts)).encode(errors="backslashreplace"))
 
 
-def _name(check: Check) -> str:
-    return (check.function or "").partition(":")[2]
+def _name(check: CasesCheck | JudgeCheck) -> str:
+    return check.function.partition(":")[2]

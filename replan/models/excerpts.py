@@ -119,10 +119,10 @@ def _quoted_line(path: str, lines: list[str], failure: str) -> int:
 def _evidence(brief: Brief) -> list[str]:
     node = brief.node
     texts = [text for tried in brief.tried[-1:] for text in (tried.output[-4000:], tried.summary)]
-    texts += [node.run or "", node.write or ""]
+    texts += [node.typed_action.command or "", node.typed_action.written_file or ""]
     checks = [check for check in [*node.requires[:10], *node.ensures[:10]] if not check.sealed]
     if node.action:  # a check's script that played no part in the failure only distracts
-        checks = [check for check in checks if check.file]
+        checks = [check for check in checks if check.typed.checked_file]
     texts += [text for check in checks for text in _strings(check.plain())]
     texts += [node.goal, *brief.hints[-3:], *([brief.task_goal] if brief.want == "plan" else [])]
     return [text[:4000] for text in texts]

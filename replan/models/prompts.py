@@ -195,8 +195,11 @@ def _question(brief: Brief, missing: str | None) -> str:
 
 def _outline(node: Node) -> str:
     """A neighbour's contract: what it is for, and the files that it promises or needs."""
-    paths = [check.file for check in [*node.requires, *node.ensures] if check.file and not check.sealed]
-    return f"{node.id} ({_line(node.goal or node.run or '', 100)}{f'; {_some(paths, 3)}' if paths else ''})"
+    visible = [check.typed for check in [*node.requires, *node.ensures] if not check.sealed]
+    purpose = _line(node.goal or node.typed_action.command or "", 100)
+    if paths := [check.checked_file for check in visible if check.checked_file]:
+        return f"{node.id} ({purpose}; {_some(paths, 3)})"
+    return f"{node.id} ({purpose})"
 
 
 def _action(action: dict[str, Any], limit: int) -> str:

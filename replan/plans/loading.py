@@ -8,12 +8,14 @@ from pydantic import ValidationError
 from replan.common.gc_pause import uncollected
 from replan.common.text import printable
 from replan.plans.errors import Refused
+from replan.plans.spec.actions import ACTIONS_BY_MODEL
 from replan.plans.spec.documents import Unreadable, read
 from replan.plans.spec.fields import quoted
+from replan.plans.spec.node_rules import listed_items
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.problems import Location, Problem, from_pydantic, refuse
 from replan.plans.spec.task import MAX_NODES, MAX_TASK_BYTES, Task
-from replan.plans.spec.validation import TOO_LARGE, TOO_MANY_NODES, listed_items, problems
+from replan.plans.spec.validation import TOO_LARGE, TOO_MANY_NODES, problems
 from replan.plans.spec.yaml_values import task_value
 
 
@@ -76,8 +78,12 @@ def _with_one_item(node: Node) -> Node:
 
 
 def _unjudged(task: Task) -> Iterator[Problem]:
-    """The `generate` nodes whose files no check is sure to see. The task must be valid in every other way."""
-    places = {node.id: index for index, node in enumerate(task.nodes) if node.generate}
+    """The nodes whose model-written files no check is sure to see. The task must be valid in every other way."""
+    places: dict[str, Location] = {
+        node.id: ("nodes", index, node.kind)
+        for index, node in enumerate(task.nodes)
+        if node.kind in ACTIONS_BY_MODEL and node.typed_action.model_writes_files
+    }
     if not places:
         return
     from replan.plans.core import judgement
@@ -86,7 +92,7 @@ def _unjudged(task: Task) -> Iterator[Problem]:
     nodes = [_with_one_item(node) for node in task.nodes]
     for id in judgement.unjudged(submission.unstarted_run(task.model_copy(update={"nodes": nodes})), places):
         yield Problem(
-            ("nodes", places[id], "generate"),
+            places[id],
             f"node {quoted(id)} has a model write a file, but no strong check at or below it is sure to judge that. "
             "Add cases, judge, pytest or run to its ensures, or to accept. A check does not count if it may never run, "
             "because of an optional node or a for_each list that may be empty.",

@@ -13,6 +13,7 @@ from replan.plans.core.ending import optional_target
 from replan.plans.execution import submission
 from replan.plans.policy.permissions import always_pinned
 from replan.plans.recovery import eligibility, tiers
+from replan.plans.spec import graph
 from replan.plans.spec.task import ACCEPT, Task
 from replan.plans.state.run import Run
 
@@ -48,7 +49,7 @@ def _unjudged(run: Run, id: str, is_checked: bool) -> Explanation:
         "One that has become sure to run by the time that it fails does count."
     )
     advice = f"{_ADD_STRONG} to {where}{consent}."
-    return Explanation(id=id, mending=reach, why=why, advice=advice, caveats=(unsure,) * is_checked)
+    return Explanation(id=id, mending=reach, why=why, advice=advice, caveats=(unsure,) if is_checked else ())
 
 
 def _judged(run: Run, id: str) -> Explanation:
@@ -90,7 +91,8 @@ def _explain(run: Run, id: str, *, is_judged: bool, is_checked: bool) -> Explana
         caveats.append("If its tool is registered with an outside effect, a model mends only a false `requires`.")
     if found.mending == "repair" and node.requires:
         caveats.append("A false `requires` is never repaired: it takes a bridge.")
-    may_change = run.permissions.writable(node) if found.mending != "none" or node.generate else []
+    model_writes = found.mending != "none" or node.typed_action.model_writes_files
+    may_change = run.permissions.writable(node) if model_writes else []
     return replace(found, caveats=(*found.caveats, *caveats), may_change=tuple(may_change))
 
 
@@ -103,17 +105,26 @@ def _any_copy(run: Run, id: str) -> Explanation:
     return replace(found, id=f"{id}[*]")
 
 
+def _above_strong_checks(run: Run) -> set[str]:
+    """The nodes that have a strong check below them, however unsure it is to run."""
+    needs = {id: definition.needs for id, definition in run.definitions.items()}
+    return graph.ancestors(needs, (id for id in needs if judgement.has_strong_check(run, id)))
+
+
 def explain(task: Task) -> list[Explanation]:
     """In the plan's order, with a `for_each` node's copies in its place, and `accept` if it checks anything."""
     run = submission.unstarted_run(task)
     unjudged = set(judgement.unjudged(run, [id for id in run.nodes if not eligibility.consent(run, id)]))
+    checked = _above_strong_checks(run) if unjudged - {ACCEPT} else set()
+    ids = [node.id for node in task.nodes]
+    if task.accept or not task.nodes:
+        ids.append(ACCEPT)
     found = []
-    for id in [*(node.id for node in task.nodes), *[ACCEPT] * bool(task.accept or not task.nodes)]:
+    for id in ids:
         items = run.planned(id).for_each
         if isinstance(items, str):
             found.append(_any_copy(run, id))
             continue
         for each in [id] if items is None else for_each.copies(run, id):
-            is_checked = judgement.has_check_below(run, each)
-            found.append(_explain(run, each, is_judged=each not in unjudged, is_checked=is_checked))
+            found.append(_explain(run, each, is_judged=each not in unjudged, is_checked=each in checked))
     return found

@@ -14,10 +14,11 @@ from msgspec import Struct
 from replan.common.graph import walk
 from replan.common.text import canonical, digest
 from replan.plans.core import exposure, for_each, privacy
+from replan.plans.spec import graph
 from replan.plans.spec.checks import Check
+from replan.plans.spec.node_rules import MAX_ID
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT, INVARIANTS
-from replan.plans.spec.validation import MAX_ID
 from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 
@@ -82,17 +83,9 @@ class _Writer:
 
     def _parents_first(self) -> list[str]:
         """In the author's order, with bridges and copies just before the node that they lead to."""
-        run, placed = self._run, dict[str, None]()
-        for id in [*run.in_order(id for id in run.nodes if id != ACCEPT), ACCEPT]:
-            path = [(id, iter(run.definitions[id].needs))]
-            while path:
-                node, needs = path[-1]
-                if need := next((need for need in needs if need not in placed), None):
-                    path.append((need, iter(run.definitions[need].needs)))
-                else:
-                    placed[node] = None
-                    path.pop()
-        return list(placed)
+        run = self._run
+        ids = [*run.in_order(id for id in run.nodes if id != ACCEPT), ACCEPT]
+        return graph.parents_first({id: run.definitions[id].needs for id in ids})
 
     def _is_skipped(self, id: str) -> bool:
         return self._run.nodes[id].state == "skipped"
@@ -106,7 +99,7 @@ class _Writer:
 
     def _is_unmended(self, copy: str) -> bool:
         run = self._run
-        is_its_own = run.nodes[copy].action or run.planned(copy).generate
+        is_its_own = run.nodes[copy].action or run.planned(copy).typed_action.by_model
         return not (self._is_skipped(copy) or is_its_own or run.bridges.get(copy))
 
     def _is_whole(self, loop: str) -> bool:
@@ -151,7 +144,7 @@ class _Writer:
         items = [run.definitions[copy].given["item"] for copy in copies]
         given = {f"item{index}": items[index] for index, copy in enumerate(copies) if run.bridges.get(copy)}
         plain: Json = {"id": self._listers[loop], "needs": self._own_needs(loop)}
-        command = f'printf %s {shlex.quote(canonical(given).decode())} > "$REPLAN_OUTPUT"\n' * bool(given)
+        command = f'printf %s {shlex.quote(canonical(given).decode())} > "$REPLAN_OUTPUT"\n' if given else ""
         if isinstance(node.for_each, str):
             plain["inputs"] = {"items": node.for_each}
             command += (
@@ -241,14 +234,15 @@ class _Writer:
         run, author, comments = self._run, self._run.author(id), []
         delta = run.nodes[id].delta
         if delta and delta.written is not None:
-            node = node.with_action({"write": node.generate or node.write, "text": delta.written})
-        if node.kind != "run":
-            node = node.model_copy(update={"ensures": [check for check in node.ensures if check.exit is None]})
+            node = node.with_action({"write": node.typed_action.written_file, "text": delta.written})
+        if node.typed_action.command is None:
+            ensures = [check for check in node.ensures if not check.typed.is_about_exit]
+            node = node.model_copy(update={"ensures": ensures})
         if run.definitions[id].author == "model":
             comments.append(f"A model wrote this node. {self._reasons.get(id, '')}")
             if run.task.private:
                 node = _without_commands_in_checks(node)
-        elif run.node(id).generate:
+        elif run.node(id).typed_action.generated_file:
             comments.append("A model wrote this file, and a search chose it.")
         elif author != "user":
             who = "A model" if author == "model" else "An operator"
@@ -285,14 +279,15 @@ def _risk(run: Run, id: str, node: Node) -> str | None:
 
 def _without_commands_in_checks(node: Node) -> Node:
     """They would see private files, and only the author's checks accept work anyway."""
-    checks = {key: [check for check in getattr(node, key) if check.run is None] for key in ("requires", "ensures")}
-    return node.model_copy(update=checks)
+    requires = [check for check in node.requires if not check.typed.sandboxes]
+    ensures = [check for check in node.ensures if not check.typed.sandboxes]
+    return node.model_copy(update={"requires": requires, "ensures": ensures})
 
 
 def _with_what_was_allowed(run: Run, node: Node) -> Node:
-    allow = run.task.allow
-    network = allow.network and node.kind == "run"
-    secrets = [] if node.kind == "write" else allow.secrets
+    allow, action = run.task.allow, node.typed_action
+    network = allow.network and action.command is not None
+    secrets = allow.secrets if action.can_have_effect else []
     return node.model_copy(
         update={
             "network": network,

@@ -6,8 +6,8 @@ from types import new_class
 from typing import Any
 
 from replan.plans.errors import Refused
+from replan.plans.spec.actions import Search
 from replan.plans.spec.fields import quoted
-from replan.plans.spec.nodes import Search
 from replan.plans.spec.task import Task
 from replan.search import registry
 from replan.search.sampling import Single

@@ -12,7 +12,7 @@ from replan.plans.errors import Refused
 from replan.plans.loading import load, parse
 from replan.plans.recovery import dialogue
 from replan.plans.recovery.replies import parse_reply
-from replan.plans.spec.validation import order
+from replan.plans.spec.node_rules import order
 from replan.plans.spec.values import bind_params
 from replan.search.candidates import Ask
 from tests.fuzzing import inputs

@@ -18,8 +18,6 @@ from replan.plans.state.records import Author, Delta, Json, Verdict
 from replan.runtime.faults import fault_point
 from replan.search.candidates import CandidateStatus
 
-_SANDBOXES = {"file": 0, "tool": 0, "judge": 2}
-
 
 async def admit(log: Log, subject: Subject, number: int, bought: Bought) -> None:
     """The gates that need no sandbox. The caller commits, once the rankers have spoken."""
@@ -47,10 +45,6 @@ async def admit(log: Log, subject: Subject, number: int, bought: Bought) -> None
 
 def _visible(checks: list[Check]) -> list[Check]:
     return [check for check in by_machine(checks) if not check.sealed]
-
-
-def _sandboxes(check: Check) -> int:
-    return _SANDBOXES.get(check.kind, 1)
 
 
 class _Stopped(Exception):
@@ -105,7 +99,7 @@ class _Trial:
     async def _check_visible(self, step: Step, checks: list[Check], tree: Tree, outputs: Json | None) -> list[Verdict]:
         evidence = []
         for check in _visible(checks):
-            await self._log.spend(self._number, sandbox_runs=_sandboxes(check))
+            await self._log.spend(self._number, sandbox_runs=check.typed.sandboxes)
             evidence.append(await self._check(step, check, tree, outputs))
         return evidence
 
@@ -117,7 +111,7 @@ class _Trial:
             sources = [made[need] for need in node.needs] or [view]
             start = sources[0] if len(sources) == 1 else await step.resources.store.trees.join(sources)
             await self._check_visible(step, node.requires, start, None)
-            await self._log.spend(self._number, sandbox_runs=int(node.kind == "run"))
+            await self._log.spend(self._number, sandbox_runs=1 if node.typed_action.command else 0)
             acted = await act(step, node, step.context(start))
             if acted.finding.problem:
                 raise _Stopped("permission" if acted.forbidden else "visible", acted.finding, part.author)
@@ -134,7 +128,8 @@ class _Trial:
         part = self._rehearsal.parts[-1]
         if not (checks := [check for check in by_machine(part.node.ensures) if check.sealed]):
             return delta
-        await self._log.spend(self._number, sandbox_runs=sum(map(_sandboxes, checks)), sealed_runs=1)
+        sandboxes = sum(check.typed.sandboxes for check in checks)
+        await self._log.spend(self._number, sandbox_runs=sandboxes, sealed_runs=1)
         step = self._step(replace(part, supplied={}))
         evidence = [await self._check(step, check, delta.tree, delta.outputs) for check in checks]
         return replace(delta, evidence=(*delta.evidence, *evidence))

@@ -80,7 +80,7 @@ class _Verifier:
             return [None] * len(texts)
         share, more = divmod(answer.tokens, len(texts))
         for index, number in enumerate(self._numbers):
-            _charge(self._log, number, share + (index < more))
+            _charge(self._log, number, share + 1 if index < more else share)
         steps = [tuple(map(_share, each or ())) for each in answer.steps or [None] * len(texts)]
         pairs = zip(answer.scores, steps, strict=True)
         return [None if value is None else Score(_share(value), each) for value, each in pairs]

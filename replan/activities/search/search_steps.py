@@ -10,7 +10,7 @@ from replan.checks.context import Finding
 from replan.common.files import Tree
 from replan.plans.errors import Fault, Refused
 from replan.plans.execution import attempts
-from replan.plans.spec.nodes import Search
+from replan.plans.spec.actions import Search
 from replan.plans.state.records import Verdict
 from replan.services import strategies
 

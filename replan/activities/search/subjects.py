@@ -60,8 +60,9 @@ class File:
 
     def __init__(self, step: Step, view: Tree, evidence: list[Verdict]) -> None:
         """`evidence` is that of the node's preconditions."""
-        assert step.work.node.generate
-        self.view, self.name = view, step.work.node.generate
+        path = step.work.node.typed_action.generated_file
+        assert path
+        self.view, self.name = view, path
         self._step, self._evidence = step, evidence
         self._files: dict[str, str] = {}
         self._mask = Mask()

@@ -1,13 +1,14 @@
 """Approvals that were not given. One that was rejected, expired or skipped stops every outside effect below it."""
 
 from replan.common.graph import derive
+from replan.plans.spec.checks import questions_in
 from replan.plans.spec.nodes import Node
 from replan.plans.state.run import Run
 
 
 def asks_a_person(node: Node) -> bool:
     """Whether the author has put an approval on a node: it is an `approve` node, or has an `operator` check."""
-    return node.approve is not None or any(check.operator for check in [*node.requires, *node.ensures])
+    return node.typed_action.question is not None or bool(questions_in([*node.requires, *node.ensures]))
 
 
 def may_ask(node: Node) -> bool:

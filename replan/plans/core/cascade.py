@@ -13,7 +13,6 @@ from replan.plans.state.records import Json
 from replan.plans.state.run import Run
 
 _FEW = 16
-_UNSANDBOXED = ("exit", "file", "operator")
 
 
 def references(run: Run, id: str) -> Iterator[str]:
@@ -35,6 +34,8 @@ def value(run: Run, reference: str) -> object:
 
 def inputs(run: Run, id: str, node: Node | None = None) -> Json:
     wiring = (node or run.planned(id)).inputs
+    if not wiring:  # as for most nodes
+        return dict(run.definitions[id].given)
     return {name: value(run, reference) for name, reference in wiring.items()} | run.definitions[id].given
 
 
@@ -58,10 +59,10 @@ def is_quick(run: Run, id: str) -> bool:
     node, tools = run.node(id), run.setup.tools
     if node.for_each is not None:
         return True  # it only gathers what its copies made
-    if node.kind in ("run", "generate") or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
+    if not node.typed_action.quick or node.outside or node.queue or (node.tool and not tools[node.tool].quick):
         return False
     checks = [*node.requires, *node.ensures, *(run.task.invariants if id == ACCEPT else ())]
-    return all(tools[check.tool].quick if check.tool else check.kind in _UNSANDBOXED for check in checks)
+    return not checks or all(tools[check.tool].quick if check.tool else not check.typed.sandboxes for check in checks)
 
 
 def _why_skipped(run: Run, id: str) -> str | None:

@@ -36,8 +36,13 @@ def _top(run: Run, path: str) -> tuple[int, str | None]:
 
 def layers_under(run: Run, writes: dict[str, str]) -> dict[str, int]:
     """How many layers each of these writes would lie on, where that is any."""
-    tops = ((path, *_top(run, path)) for path in writes)
-    return {path: under for path, count, last in tops if (under := count - (last == writes[path]))}
+    layers = {}
+    for path, content in writes.items():
+        count, last = _top(run, path)
+        under = count - 1 if last == content else count  # the same content joins the top layer
+        if under:
+            layers[path] = under
+    return layers
 
 
 def conflict(run: Run, id: str, layers: dict[str, int]) -> str | None:
@@ -54,7 +59,8 @@ def conflict(run: Run, id: str, layers: dict[str, int]) -> str | None:
         record = run.nodes[ancestor]
         for path in owed.keys() & record.delta.writes.keys() if record.delta else ():
             layer = record.layers.get(path, 0) + 1
-            owed[path] -= layer == layers[path]
+            if layer == layers[path]:
+                owed[path] -= 1
             if layer > layers[path] or not owed[path]:
                 del owed[path]
     if not owed:

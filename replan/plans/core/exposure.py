@@ -50,7 +50,7 @@ def of_checks(run: Run, id: str, checks: Iterable[Check]) -> str | None:
 
 def of_action(run: Run, id: str, node: Node) -> str | None:
     """What a node's action has, in words, if it is exposed."""
-    if not (node.network and node.run and is_guarded(run, id)) or run.author(id) == "model":
+    if not (node.network and node.typed_action.command and is_guarded(run, id)) or run.author(id) == "model":
         return None
     if secret := _secret(run.task, node.secrets):
         return f"the network and {secret}"
@@ -65,7 +65,7 @@ def at_start(run: Run, id: str, node: Node) -> str | None:
     is_below_model = run.nodes[id].tainted
     if not is_below_model and run.author(id) != "model":
         return None
-    checks = [] if node.generate else list(node.ensures)
+    checks = [] if node.typed_action.model_writes_files else list(node.ensures)
     if is_below_model:
         checks += node.requires
     if id == ACCEPT:

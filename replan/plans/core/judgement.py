@@ -97,11 +97,6 @@ def _nearest(run: Run, judges: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def has_check_below(run: Run, id: str) -> bool:
-    """Whether any node below this one has a strong check, however unsure it is to run."""
-    return id in _nearest_checks(run)
-
-
 def _nearest_checks(run: Run) -> dict[str, str]:
     if run.judges is None:
         run.judges = _nearest(run, [id for id in run.definitions if has_strong_check(run, id)])
@@ -141,5 +136,8 @@ def unjudged(run: Run, ids: Iterable[str]) -> Iterator[str]:
     skips = _Skips(run)
     sure = _nearest(run, [id for id in run.definitions if _can_judge(run, id) and not skips.causes(id)])
     for id in ids:
-        if id not in sure and not (_is_judged(run, id, skips) if has_check_below(run, id) else _judges_itself(run, id)):
+        if id in sure:
+            continue
+        has_check_below = id in _nearest_checks(run)
+        if not (_is_judged(run, id, skips) if has_check_below else _judges_itself(run, id)):
             yield id

@@ -97,11 +97,12 @@ def reads_private(run: Run, id: str) -> bool:
     if node.for_each is not None:  # it only gathers the outputs of its copies
         copies = (need for need in run.definitions[id].needs if run.definitions[need].copy_of == id)
         return any(_of_settled(run, copy).reads for copy in copies)
-    if node.kind == "run" and (node.sees_private or run.task.includes_git or _has_hidden_files(run, id)):
+    reads = node.typed_action.reads
+    if reads == "files" and (node.sees_private or run.task.includes_git or _has_hidden_files(run, id)):
         return True
-    if node.kind in ("run", "tool"):
+    if reads in ("files", "inputs"):
         return any(is_hidden_value(run, reference) for reference in references(run, id))
-    return node.kind == "write" and hidden_list(run, id) is not None
+    return reads == "item" and hidden_list(run, id) is not None
 
 
 def hidden_files(run: Run, id: str) -> HiddenFiles:
@@ -130,7 +131,8 @@ def what_is_hidden(run: Run, id: str) -> list[str]:
 def advice(run: Run, id: str) -> list[str]:
     """Sentences that say what a model could not see of a failed node, and which key would let it."""
     node, sentences = run.node(id), []
-    if node.run and node.sees_private and any(failure.private for failure in run.nodes[id].failures):
+    sees_private = node.sees_private and node.typed_action.reads == "files"
+    if sees_private and any(failure.private for failure in run.nodes[id].failures):
         sentences.append(
             "A model is not shown what it printed, as it can read private files. "
             "If it needs none, say `sees_private: false`."

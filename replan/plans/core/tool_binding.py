@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
 from replan.plans.errors import Refused
+from replan.plans.spec.actions import Action
 from replan.plans.spec.checks import Check
-from replan.plans.spec.nodes import Action, Node
+from replan.plans.spec.nodes import Node
 from replan.plans.spec.schemas import mismatch
 from replan.plans.spec.task import Task
 from replan.plans.state.records import Json, ToolSpec
@@ -50,6 +51,8 @@ def check_use(use: Action | Check, catalog: Catalog, inputs: Collection[str], wh
     if tool.check != isinstance(use, Check):
         kinds = ("a check", "an action") if tool.check else ("an action", "a check")
         raise Refused(f'{where} uses the tool "{tool.name}", which is {kinds[0]}, as {kinds[1]}.')
+    if not use.with_ and not tool.parameters.get("required"):
+        return
     required = [name for name in tool.parameters.get("required", ()) if name not in inputs]
     if (use.with_ or required) and (problem := mismatch({**tool.parameters, "required": required}, use.with_)):
         raise Refused(f'{where} gives the tool "{tool.name}" arguments that it does not take: {problem}')
@@ -58,7 +61,9 @@ def check_use(use: Action | Check, catalog: Catalog, inputs: Collection[str], wh
 def bind(node: Node, catalog: Catalog, given: Collection[str] = ()) -> Node:
     """Check a node's tools, and fill in the effect, undo and queue that its own tool was registered with."""
     where = f'Node "{node.id}"'
-    inputs = [*node.inputs, *given, *(["item"] if node.for_each is not None else [])]
+    inputs = [*node.inputs, *given]
+    if node.for_each is not None:
+        inputs.append("item")
     for use in uses(node):
         check_use(use, catalog, inputs, where)
     if node.tool is None:

@@ -12,6 +12,7 @@ from replan.plans.execution.attempts import Start
 from replan.plans.policy.permissions import Permissions
 from replan.plans.recovery import dialogue
 from replan.plans.recovery.brief import Brief
+from replan.plans.spec.checks import questions_in
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import Allow, Task
 from replan.plans.state.records import Amounts, Author, EffectRecord, Json, NodeRecord, Setup
@@ -65,9 +66,9 @@ def sources_of(run: Run, id: str) -> list[Tree]:
 def _asks_before_its_checks(run: Run, id: str) -> bool:
     """A check with the network is as open to a model's files as the action is, so any approval comes before it."""
     checks = run.checks(id)
-    if not any(check.network for check in checks):
+    if not checks or not any(check.network for check in checks):
         return False
-    return run.nodes[id].tainted or any(check.operator for check in run.planned(id).requires)
+    return run.nodes[id].tainted or bool(questions_in(run.planned(id).requires))
 
 
 def _as_allowed(run: Run, id: str, node: Node) -> tuple[Task, Node]:
@@ -75,9 +76,9 @@ def _as_allowed(run: Run, id: str, node: Node) -> tuple[Task, Node]:
     record, task = run.nodes[id], run.task
     if record.step == "diagnose" and record.tainted:
         task = task.model_copy(update={"invariants": exposure.safe_checks(task, task.invariants)})
-        if node.generate or not record.approved:
+        if node.typed_action.model_writes_files or not record.approved:
             node = exposure.without_exposed_checks(run, id, node)
-    elif record.step == "run" and node.generate:
+    elif record.step == "run" and node.typed_action.model_writes_files:
         if record.delta:  # its file has passed the others, and has been approved
             node = node.model_copy(update={"ensures": exposure.exposed_checks(run, id, node.ensures)})
         else:

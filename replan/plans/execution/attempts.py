@@ -13,6 +13,7 @@ from replan.plans.errors import Refused
 from replan.plans.execution import waits
 from replan.plans.policy.signatures import signature
 from replan.plans.recovery import eligibility, tiers
+from replan.plans.spec.checks import questions_in
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import ACCEPT
 from replan.plans.state import events, node_transitions
@@ -56,7 +57,7 @@ def held(run: Run, id: str, node: Node) -> bool:
         node_transitions.assign(run, id, "run")
     elif node.outside and (why := approvals.why_stopped(run, id)):
         cascade.skip(run, id, why)
-    elif run.header.doomed and (node.outside or node.kind in ("approve", "wait")):
+    elif run.header.doomed and (node.outside or node.typed_action.waits):
         node_transitions.assign(run, id, note="Not started, as the run has already failed.")
     elif not run.nodes[id].approved and (question := waits.approval_needed(run, id, node)):
         waits.ask_approval(run, id, question)
@@ -68,7 +69,7 @@ def held(run: Run, id: str, node: Node) -> bool:
 def _known_failure(run: Run, id: str, node: Node, view: Tree) -> Quarantined | None:
     record = run.nodes[id]
     # An author's node always gets its first attempt, even if a twin of it has failed.
-    if node.kind and run.quarantine and not record.forced and (record.attempts or run.author(id) == "model"):
+    if run.quarantine and node.kind and not record.forced and (record.attempts or run.author(id) == "model"):
         return run.quarantine.get(circumstances(run, id, view, effects=record.effects))
     return None
 
@@ -87,7 +88,8 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
     if record.kept and record.kept.signature == circumstances(run, id, view, effects=0):
         node_transitions.start_reusing(run, id, view)
         return "reuse"
-    if node.generate and privacy.hidden_list(run, id):
+    action = node.typed_action
+    if action.by_model and privacy.hidden_list(run, id):
         fail(run, claim, Failure("precondition", "its file cannot be generated."), view)
         return None
     if known := _known_failure(run, id, node, view):
@@ -96,12 +98,12 @@ def begin(run: Run, claim: Claim, view: Tree, watched: tuple[int, ...] = ()) -> 
         return None
     if record.state == "ready":
         searching = record.search and record.search.want == "file" and record.search.resumable
-        resumes = node.generate and (searching or record.delta)
+        resumes = action.model_writes_files and (searching or record.delta)
         is_new_attempt = node.kind is not None and record.answer is None and not resumes
         attempts = record.attempts + 1 if is_new_attempt else record.attempts
         node_transitions.start(run, id, view, attempts)
         run.emit(events.NodeStarted(id, attempts, run.author(id), node.action, record.worker))
-    if node.kind in ("approve", "wait") and record.answer is None:
+    if action.waits and record.answer is None:
         waits.begin(run, id, node)
         return None
     if node.outside:
@@ -118,7 +120,7 @@ def passed(run: Run, claim: Claim, delta: Delta, how: events.How | None = None) 
         return overridden(run, id, delta)
     if node.outside:
         effects.succeed(run, id, delta)
-    questions = [check.operator for check in node.ensures if check.operator]
+    questions = questions_in(node.ensures)
     unseen = eligibility.unseen_work(run) if id == ACCEPT else []
     if unseen:
         questions.append(f"No strong check has seen what a model wrote in {some(unseen)}. Accept it as it is?")

@@ -76,7 +76,7 @@ def fault(run: Run, claim: Claim, error: Fault, *, unbilled: bool = False, patie
         model_calls.settle_own(run, id, "fail", used={})
     faults = run.nodes[id].faults + 1
     run.emit(events.NodeFault(id, str(error)))
-    step = interrupt(run, id, over=run.node(id).run is not None)
+    step = interrupt(run, id, over=run.node(id).typed_action.command is not None)
     if step is None:
         return
     if error.curable and faults < patience:

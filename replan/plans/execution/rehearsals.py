@@ -40,9 +40,10 @@ def _failed_part(run: Run, prepared: splice.Splice) -> RehearsedNode:
     node = exposure.without_exposed_checks(run, id, attempts.subject(run, id))
     supplied = run.definitions[id].supplied
     supplied = supplied | {source(name)[1]: to for name, to in prepared.suppliers.items() if source(name)[0] == id}
+    action = node.typed_action
     if prepared.emptied:
         node = node.with_action(None)
-    elif node.outside or node.kind in ("approve", "wait", "generate") or exposure.of_action(run, id, node):
+    elif node.outside or action.waits or action.by_model or exposure.of_action(run, id, node):
         node, supplied = Node(id=id, requires=node.requires, inputs=node.inputs, env=node.env, timeout=node.timeout), {}
     node = node.model_copy(update={"needs": list(prepared.needs[id])})
     return RehearsedNode(node, run.author(id), run.definitions[id].author, supplied if node.kind is None else {})

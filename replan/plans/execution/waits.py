@@ -8,7 +8,9 @@ from replan.plans.core import cascade, effects, escalations, exposure
 from replan.plans.core.claims import withdraw
 from replan.plans.core.ending import end, escalate, optional_target
 from replan.plans.errors import Refused
-from replan.plans.spec.nodes import Node, OutsideEvent
+from replan.plans.spec.actions import OutsideEvent
+from replan.plans.spec.checks import questions_in
+from replan.plans.spec.nodes import Node
 from replan.plans.spec.values import check_outputs
 from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Failure, Json, Message, StepKind, Verdict
@@ -19,7 +21,7 @@ _SHOWN_NODES = 50
 
 def approval_needed(run: Run, id: str, node: Node) -> str | None:
     """What an operator has to agree to before a node starts."""
-    questions = [check.operator for check in node.requires if check.operator]
+    questions = questions_in(node.requires)
     if node.outside:
         if (run.nodes[id].tainted or run.author(id) == "model") and not node.unattended:
             questions.append(f'"{id}" has an {node.effect} effect, and follows work that a model wrote. Run it?')
@@ -30,7 +32,7 @@ def approval_needed(run: Run, id: str, node: Node) -> str | None:
 
 
 def sign_offs(node: Node) -> list[Verdict]:
-    checks = [check for check in node.ensures if check.operator]
+    checks = [check for check in node.ensures if check.typed.question]
     return [Verdict(check.describe(), True, "operator", digest(check.plain()), sealed=check.sealed) for check in checks]
 
 
@@ -43,7 +45,8 @@ def _model_written(run: Run, ids: Iterable[str]) -> Json:
     shown: Json = {}
     for id in run.in_order(islice(ids, _SHOWN_NODES)):
         node, delta = run.node(id), run.nodes[id].delta
-        shown[id] = {"write": node.generate, "text": delta.written} if node.generate and delta else node.action
+        path = node.typed_action.generated_file
+        shown[id] = {"write": path, "text": delta.written} if path and delta else node.action
     return shown
 
 
@@ -69,20 +72,22 @@ def ask_sign_off(run: Run, id: str, question: str, model_written: list[str]) -> 
 
 
 def begin(run: Run, id: str, node: Node) -> None:
-    if node.approve is not None:
-        ask_approval(run, id, node.approve)
-    elif isinstance(node.wait, OutsideEvent):
-        name = node.wait.event
+    """Start the wait of a node whose action waits."""
+    action = node.typed_action
+    if action.question is not None:
+        ask_approval(run, id, action.question)
+    elif isinstance(action.awaits, OutsideEvent):
+        name = action.awaits.event
         node_transitions.assign(run, id)
         node_transitions.listen(run, id, name)
         node_transitions.delay(run, id, expiry(run, node), f'Waiting for the event "{name}".')
         run.emit(events.NodeWaiting(id, event=name))
         _deliver_stored(run, id, name)
     else:
-        assert node.wait is not None
+        assert action.awaits is not None
         node_transitions.assign(run, id)
-        node_transitions.delay(run, id, run.now + node.wait, f"Waiting for {node.wait:g} s.")
-        run.emit(events.NodeWaiting(id, until=run.now + node.wait))
+        node_transitions.delay(run, id, run.now + action.awaits, f"Waiting for {action.awaits:g} s.")
+        run.emit(events.NodeWaiting(id, until=run.now + action.awaits))
 
 
 def _payload_for(run: Run, id: str, payload: Json) -> Json:

@@ -8,7 +8,7 @@ from replan.common.text import canonical, typed_json
 from replan.plans.core.budgets import grantable
 from replan.plans.errors import Refused
 from replan.plans.spec import fields
-from replan.plans.spec.nodes import Action
+from replan.plans.spec.actions import Action
 from replan.plans.spec.problems import explain
 from replan.plans.spec.values import MAX_OUTPUT_BYTES
 from replan.plans.state.records import Amounts, Json

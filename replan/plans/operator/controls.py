@@ -2,15 +2,15 @@
 
 from pydantic import ValidationError
 
-from replan.plans.core import effects, for_each, tool_binding
+from replan.plans.core import approvals, effects, for_each, tool_binding
 from replan.plans.core.claims import withdraw
 from replan.plans.core.ending import end, stop_work
 from replan.plans.errors import Refused
 from replan.plans.execution import attempts
-from replan.plans.spec.nodes import Action
+from replan.plans.spec.actions import Action
+from replan.plans.spec.node_rules import check_node
 from replan.plans.spec.problems import explain
 from replan.plans.spec.task import INVARIANTS
-from replan.plans.spec.validation import check_node
 from replan.plans.state import events, node_transitions, run_transitions
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Json, ReusableResult
@@ -53,7 +53,7 @@ def cancel(
 
 def check_action(run: Run, id: str, action: Json) -> None:
     node = run.node(id)
-    if node.kind in ("approve", "wait") or node.for_each is not None:
+    if node.typed_action.waits or node.for_each is not None:
         raise Refused(f'"{id}" has no action that could be replaced.')
     try:
         kind = Action.model_validate(action).kind
@@ -72,8 +72,7 @@ def reusable(run: Run, id: str) -> ReusableResult | None:
     if record.state != "verified":
         return record.kept
     node = attempts.subject(run, id)
-    asks = any(check.operator for check in [*node.requires, *node.ensures])
-    if node.kind not in ("run", "write", "generate", "tool") or node.outside or asks:
+    if not node.typed_action.reusable or node.outside or approvals.asks_a_person(node):
         return record.kept
     assert record.view and record.delta
     return ReusableResult(attempts.circumstances(run, id, record.view, effects=0), record.view, record.delta)

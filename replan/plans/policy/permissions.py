@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ _TO_PRIVATE = "links to private or sealed files"
 
 def always_pinned(node: Node) -> bool:
     """Whether no model may rewrite or remove it. A tool node must have been bound, which fills in its effect."""
-    return node.kind in ("approve", "wait") or node.outside
+    return node.typed_action.waits or node.outside
 
 
 def _matches(patterns: Iterable[str], path: str) -> bool:
@@ -41,6 +40,17 @@ def _matches(patterns: Iterable[str], path: str) -> bool:
 
 def _pattern_for(path: str) -> str:
     return "/" + re.sub(r"[*?[\]\\]| $", r"\\\g<0>", path)
+
+
+def _short_pattern_for(path: str) -> str:
+    """The pattern without its first slash, unless a pattern cannot start as this path does."""
+    pattern = _pattern_for(path)
+    return pattern if path[:1] in "!# " else pattern.removeprefix("/")
+
+
+def _as_matched(path: str, *, folder: bool) -> str:
+    """Patterns tell a folder by the slash at its end."""
+    return f"{path}/" if folder else path
 
 
 def _spelled(path: str) -> str:
@@ -135,7 +145,7 @@ class Permissions:
         """Why a model-written action may not leave this delta, or None. `programs` are those on the system's PATH."""
         occasion = _Occasion(
             named=_named(mending, sealed=True),
-            awaited={check.file for check in mending.requires if check.file},
+            awaited={path for check in mending.requires if (path := check.typed.checked_file)},
             parents={change.path.rpartition("/")[0] for change in changes},
             programs=frozenset(programs),
             installs=any(_matches(protected.PACKAGE_RECORDS, change.path) for change in changes),
@@ -147,16 +157,18 @@ class Permissions:
     def _objection(self, change: Change, occasion: _Occasion) -> str | None:
         top, _, path = change.path.partition("/")
         folder = change.kind == "folder"
-        if top == WORKSPACE and self._is_private(path + "/" * (change.kind != "file")):
+        either = _as_matched(path, folder=change.kind != "file")  # a link may stand for a folder
+        if top == WORKSPACE and self._is_private(either):
             return _PRIVATE
-        if top == WORKSPACE and self._is_sealed(path + "/" * (change.kind != "file")):
+        if top == WORKSPACE and self._is_sealed(either):
             return _SEALED
         if change.target is not None and self._leads_to_private(change.target):
             return _TO_PRIVATE
-        if top == HOME and _matches(protected.CACHES, path + "/" * folder):
+        if top == HOME and _matches(protected.CACHES, _as_matched(path, folder=folder)):
             return None
         spelled = _spelled(change.path)
-        writable = (self._is_writable if top == WORKSPACE else self._is_writable_outside)(spelled + "/" * folder)
+        is_writable = self._is_writable if top == WORKSPACE else self._is_writable_outside
+        writable = is_writable(_as_matched(spelled, folder=folder))
         if writable and spelled in self._spelled_out:
             return None
         if top == WORKSPACE and _escapes(path, change.target):
@@ -179,7 +191,7 @@ class Permissions:
         return why
 
     def _in_workspace(self, path: str, change: Change, occasion: _Occasion) -> str | None:
-        either = path + "/" * (change.kind != "file")  # a link may stand for a folder
+        either = _as_matched(path, folder=change.kind != "file")  # a link may stand for a folder
         new = change.before is None or change.by_model
         if _matches(protected.INSTALLED, either):
             if not new:
@@ -198,7 +210,9 @@ class Permissions:
             return "belongs to CI or git"
         if _matches(protected.RUNNER_HOOKS + protected.PYTHON_HOOKS, path):
             return "is a runner's hook or configuration"
-        parts = (path + "/__init__.py" * (change.kind == "link" and "." not in posixpath.basename(path))).split("/")
+        parts = path.split("/")
+        if change.kind == "link" and "." not in parts[-1]:  # it may stand for a package
+            parts.append("__init__.py")
         for depth in range(max(len(parts) - 2, 0), len(parts)):
             module = _MODULE.fullmatch("/".join(parts[depth:]))
             if module and ("/".join(parts[:depth]) or ".") in self._run.roots and _is_taken(module[1]):
@@ -214,7 +228,7 @@ class Permissions:
 
     def _outside(self, top: str, path: str, change: Change, occasion: _Occasion) -> str | None:
         """In the home folder or the prefix, which a model may add to so as to install what is missing."""
-        either = path + "/" * (change.kind != "file")
+        either = _as_matched(path, folder=change.kind != "file")
         if _matches(protected.HOME_HOOKS if top == HOME else protected.PREFIX_HOOKS, either):
             return "is read when programs start"
         if change.kind == "link" and re.fullmatch(r"(\.local/?)?(s?bin|lib(/python[0-9.]*(/\w+-packages)?)?)?", path):
@@ -258,7 +272,9 @@ def _named(node: Node, *, sealed: bool) -> set[str]:
     """
     checks = [*node.ensures, *(check for check in node.requires if check.strong or check.absent)]
     checks = [check for check in checks if sealed or not check.sealed]
-    return {path for path in (node.generate, *(check.file for check in checks)) if path}
+    return {
+        path for path in (node.typed_action.generated_file, *(check.typed.checked_file for check in checks)) if path
+    }
 
 
 def _footprint(checks: Iterable[Check], nodes: Iterable[Node], params: Mapping[str, object]) -> Footprint:
@@ -267,7 +283,7 @@ def _footprint(checks: Iterable[Check], nodes: Iterable[Node], params: Mapping[s
     with_nodes += [(check, node) for node in nodes for check in (*node.requires, *node.ensures)]
     footprint, seen, of_params = Footprint(), set(), variables("PARAM", params)
     for check, node in with_nodes:
-        command = _as_command(check)
+        command = check.typed.protected_command
         if command is None:
             continue
         env = node.env if node else {}
@@ -278,13 +294,6 @@ def _footprint(checks: Iterable[Check], nodes: Iterable[Node], params: Mapping[s
             seen.add(key)
             footprint.add(command, env=env, given=given)
     return footprint
-
-
-def _as_command(check: Check) -> str | None:
-    """A command that runs the same files as the check does."""
-    if not (check.pytest or check.judged):
-        return check.run
-    return f"{'pytest' if check.pytest else 'python3'} ./{shlex.quote(check.path or '').replace('{item}', '*')}"
 
 
 def _is_taken(module: str) -> bool:
@@ -307,6 +316,6 @@ def _sentence(barred: list[tuple[Change, str]]) -> str:
     what = "; ".join(f"{verb(change)} {quoted(_spelled(change.path))}, which {why}" for change, why in shown)
     sentence = f"A model-written action may not {what}{'; and more' if barred[SHOWN:] else ''}."
     if allowable := [_spelled(change.path) for change, why in shown if why not in (_PRIVATE, _SEALED, _TO_PRIVATE)]:
-        names = ", ".join(quoted(_pattern_for(path).removeprefix("/" * (path[:1] not in "!# "))) for path in allowable)
+        names = ", ".join(quoted(_short_pattern_for(path)) for path in allowable)
         sentence += f" To allow it, the task's author can add {names} to writable."
     return sentence

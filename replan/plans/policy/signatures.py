@@ -12,13 +12,14 @@ _SETTINGS = {"outputs", "timeout", "queue", "env", "network", "effect", "sees_pr
 
 def signature(node: Node, *, inputs: dict[str, Any], view: str, effects: int) -> str:
     """A digest of the node's current action in canonical form, together with its circumstances."""
+    asked = {"asked": [node.goal, node.context]} if node.typed_action.by_model else {}  # the goal is its instruction
     return digest(
         {
             "action": _canonical(node.action or {}),
             "requires": sorted({canonical(_canonical(check.plain())) for check in node.requires}),
             "ensures": sorted({canonical(_canonical(check.plain())) for check in node.ensures}),
             "settings": node.model_dump(mode="json", include=_SETTINGS, exclude_defaults=True),
-            **({"asked": [node.goal, node.context]} if node.generate else {}),  # here the goal is the instruction
+            **asked,
             "secrets": sorted(node.secrets),
             "inputs": inputs,
             "view": view,

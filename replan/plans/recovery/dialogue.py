@@ -13,8 +13,8 @@ from replan.plans.recovery import eligibility, splice, tiers
 from replan.plans.recovery.brief import Brief, Tried
 from replan.plans.recovery.replies import Bridge, GiveUp, Probe, Repair, parse_reply
 from replan.plans.spec.fields import source
+from replan.plans.spec.node_rules import check_node
 from replan.plans.spec.nodes import Node
-from replan.plans.spec.validation import check_node
 from replan.plans.state import events, node_transitions
 from replan.plans.state.records import Amounts, Json, Mending, ModelCall, Probed, Reason
 from replan.plans.state.run import Run
@@ -38,7 +38,7 @@ def _purpose(run: Run, id: str) -> str:
     node = run.node(target)
     reasons = [revision.reason for revision in run.revisions.values() if id in revision.added]
     why = f" It was added because: {trim(reasons[-1], 400)}" if reasons else ""
-    return f'It prepares for "{target}" ({trim(node.goal or node.run or target, 300)}).{why}'
+    return f'It prepares for "{target}" ({trim(node.goal or node.typed_action.command or target, 300)}).{why}'
 
 
 def _neighbours(run: Run, ids: Iterable[str]) -> list[Node]:

@@ -46,7 +46,7 @@ def unseen_work(run: Run) -> list[str]:
     def needs_a_judge(id: str) -> bool:
         if run.nodes[id].state != "verified" or run.author(id) != "model" or run.planned(id).for_each is not None:
             return False
-        return run.planned(id).generate is not None or not (consent(run, id) or approved.get(id))
+        return run.planned(id).typed_action.model_writes_files or not (consent(run, id) or approved.get(id))
 
     return run.in_order(judgement.unjudged(run, filter(needs_a_judge, run.nodes)))
 
@@ -58,7 +58,7 @@ def pinned_on_its_face(run: Run, id: str) -> bool | None:
         return True
     if run.definitions[id].author == "model" or consent(run, id) or node.kind is None:
         return False
-    return None if any(check.strong and check.kind != "operator" for check in node.ensures) else True
+    return None if any(check.strong and not check.typed.question for check in node.ensures) else True
 
 
 def why_pinned(run: Run, id: str) -> str:

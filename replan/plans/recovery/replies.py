@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from pydantic import ValidationError
 
 from replan.common.text import is_storable, storable, trim
 from replan.plans.errors import Refused
-from replan.plans.spec.nodes import Action, Node
+from replan.plans.spec.actions import ACTION_KINDS, Action
+from replan.plans.spec.checks import CHECK_KINDS
+from replan.plans.spec.nodes import Node
 from replan.plans.spec.problems import explain
 
 MAX_BRIDGE_NODES = 50
@@ -23,11 +25,12 @@ MAX_THOUGHTS = 20
 THOUGHT_START = re.compile("<think(?:ing)?>")
 THOUGHT_END = re.compile("</think(?:ing)?>")
 
-_ACTION_KEYS = ("run", "write", "text", "tool", "with")
+_ACTIONS = [kind.keys() for kind in ACTION_KINDS.values() if kind.model_may_propose]
+_ACTION_KEYS = tuple(chain(*_ACTIONS))
 _CONTRACT_KEYS = ("requires", "ensures", "inputs", "outputs", "network", "secrets", "effect")
 _NODE_KEYS = ("id", "goal", "needs", *_ACTION_KEYS, *_CONTRACT_KEYS)
-_FILE_KEYS = ("file", "min_bytes", "contains", "sha256", "schema", "absent")
-_CHECK_KEYS = ("exit", *_FILE_KEYS, "run", "network", "secrets", "tool", "with", "timeout")
+_CHECKS = [kind.keys() for kind in CHECK_KINDS.values() if kind.model_may_propose]
+_CHECK_KEYS = (*chain(*_CHECKS), "timeout")
 _OPENING_FENCE = re.compile(r"```[a-zA-Z]*\s*(?=\{)")
 _OBJECT_START = re.compile(r'\{\s*"')
 
@@ -171,8 +174,9 @@ def _text(fields: dict[str, Any], key: str, where: str) -> str:
 
 def _action(fields: dict[str, Any], where: str) -> dict[str, Any]:
     action = {key: fields[key] for key in _ACTION_KEYS if key in fields}
-    if list(action) not in (["run"], ["write", "text"], ["tool"], ["tool", "with"]):
-        raise Refused(f'{where} must have exactly one of: "run"; "write" and "text"; "tool" and "with".')
+    if list(action) not in _ACTIONS and list(action) != ["tool"]:  # a tool may take no arguments
+        choices = "; ".join(" and ".join(f'"{key}"' for key in keys) for keys in _ACTIONS)
+        raise Refused(f"{where} must have exactly one of: {choices}.")
     try:
         return Action.model_validate(action).plain()
     except ValidationError as error:

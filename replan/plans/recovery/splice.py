@@ -12,11 +12,12 @@ from replan.plans.policy.permissions import always_pinned
 from replan.plans.policy.signatures import signature
 from replan.plans.recovery import eligibility, tiers
 from replan.plans.recovery.replies import Bridge
+from replan.plans.spec.actions import Action
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import source
-from replan.plans.spec.nodes import Action, Node
+from replan.plans.spec.node_rules import check_id, check_node, order
+from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import MAX_NODES, Allow
-from replan.plans.spec.validation import check_id, check_node, order
 from replan.plans.state import events, node_transitions, run_transitions
 from replan.plans.state.records import Json, Revision
 from replan.plans.state.run import Run
@@ -155,8 +156,10 @@ def _supply(run: Run, placed: dict[str, Node], last: list[str], reference: str, 
     if not givers and len(last) > 1:
         raise Refused(f'The output "{name}" is owed. Declare it in the `outputs` of one of the last nodes.')
     node = placed[(givers or last)[0]]
-    if node.kind == "write":
-        raise Refused(f'The output "{name}" is owed, and a write gives none. Declare it in the `outputs` of a command.')
+    if not node.typed_action.gives_outputs:
+        raise Refused(
+            f'The output "{name}" is owed, and a {node.kind} gives none. Declare it in the `outputs` of a command.'
+        )
     offered, wanted = _types(node.outputs.get(name, {})), _types(promised)
     allowed = [*wanted, "integer"] if "number" in wanted else wanted
     if wanted and not set(offered) <= set(allowed):

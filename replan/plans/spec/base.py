@@ -15,10 +15,11 @@ GivenSchema = Annotated[Schema, BeforeValidator(valid_schema, json_schema_input_
 Schemas = Annotated[dict[Name, GivenSchema], DISTINCT]
 
 
-def key(description: str, default: Any = None, **options: Any) -> Any:
+def key(description: str, default: Any = None) -> Any:
     """An optional key. `list` or `dict` as the default is a factory, which is far quicker than a copied `[]`."""
-    how = {"default_factory": default} if callable(default) else {"default": default}
-    return Field(description=description, **how, **options)
+    if callable(default):
+        return Field(description=description, default_factory=default)
+    return Field(description=description, default=default)
 
 
 def _by_shape(value: object) -> str:

@@ -1,23 +1,20 @@
-"""A node and its action, as a task file states them."""
+"""A node, as a task file states it."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from replan.plans.spec import fields
+from replan.plans.spec.actions import ACTION_FIELDS, ACTION_KINDS, Action, NodeAction
 from replan.plans.spec.base import COLLECTION, EITHER, SCALAR, Model, Schemas, key
 from replan.plans.spec.checks import Checks
 from replan.plans.spec.fields import (
     DISTINCT,
     JSON,
-    Arguments,
     Count,
     Dollars,
     Duration,
     Filled,
     Name,
-    Path,
-    Paths,
     Reference,
     Secrets,
     Text,
@@ -27,57 +24,7 @@ from replan.plans.spec.fields import (
 
 Effect = Literal["none", "undoable", "irreversible"]
 
-_ACTIONS = ("run", "write", "generate", "tool", "approve", "wait")
-_ACTION_FIELDS = {*_ACTIONS, "text", "with_"}
-
-
-class OutsideEvent(Model):
-    """An outside event, whose payload becomes the node's outputs."""
-
-    event: Filled = Field(description="Its name, as given to `replan send`.")
-
-
-class Action(Model):
-    """What is done: at most one of run, write and tool."""
-
-    run: Filled | None = key("A command for bash, with -e and -o pipefail, in the sandbox.")
-    write: Path | None = key("A file in the workspace to write.")
-    text: Text | None = key("What to write in the file.")
-    tool: Filled | None = key("A registered Python function or an MCP tool.")
-    with_: Arguments = Field(default_factory=dict, alias="with", description="The tool's arguments.")
-
-    @model_validator(mode="after")
-    def _is_one_action(self) -> Self:
-        kinds = [kind for kind in _ACTIONS if self.__dict__.get(kind) is not None]
-        if len(kinds) > 1:
-            raise ValueError(f"has two actions, {kinds[0]} and {kinds[1]}. Keep one, and give the other its own node.")
-        if (self.write is None) != (self.text is None):
-            raise ValueError("has only one of write and text. Give the path as write, and the content as text.")
-        if self.with_ and self.tool is None:
-            raise ValueError("has with, but no tool to take those arguments. Add tool, or remove with.")
-        return self
-
-    @property
-    def kind(self) -> str | None:
-        """The key that says what is done, or None for a goal."""
-        values = self.__dict__
-        for kind in _ACTIONS:
-            if values.get(kind) is not None:
-                return kind
-        return None
-
-    @property
-    def action(self) -> dict[str, Any] | None:
-        """Just the action's keys, as in a task file."""
-        kind, values = self.kind, self.__dict__
-        if kind is None:
-            return None
-        action = {kind: values[kind].plain() if isinstance(values[kind], OutsideEvent) else values[kind]}
-        if kind == "write":
-            action["text"] = self.text
-        if self.with_:
-            action["with"] = self.with_
-        return action
+_ONLY_OF_NODES = ACTION_KINDS.keys() - Action.model_fields.keys()
 
 
 class NodeBudget(Model):
@@ -93,43 +40,17 @@ class NodeBudget(Model):
     sealed_runs: Count | None = key("Candidates put to its sealed checks.")
 
 
-class Search(Model):
-    """How the model's proposals are bought and chosen. Every other key is an option of the strategy."""
-
-    model_config = ConfigDict(extra="allow")
-
-    strategy: Filled = key("The strategy's name.", "adaptive")
-
-    @model_validator(mode="after")
-    def _is_json(self) -> Self:
-        fields.json_value(self.options)
-        return self
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-
-def _named_strategy(value: object) -> object:
-    return {"strategy": value} if isinstance(value, str) else value
-
-
-_Search = Annotated[Search, BeforeValidator(_named_strategy, json_schema_input_type=Search | str)]
-
-
-class Node(Action):
-    """One step of the plan. With no action it is a goal, and the model plans a way to its checks."""
+class _Heading(Action):
+    """A node's first keys. They are a class of their own only so that they are written before `NodeAction`'s."""
 
     id: Filled = Field(description="Its name, unique in the plan.")
     goal: Text = key("What it is for. The model reads this when it mends the node.", "")
     needs: Words = key("The ids of the nodes that it comes after, and whose files it sees.", list)
-    generate: Path | None = key("A file that the model writes or rewrites, given the goal and the context.")
-    context: Paths = key("Files that the model is shown when it generates.", list)
-    search: _Search | None = key("A strategy's name, or {strategy: NAME, ...} with its options.")
-    approve: Filled | None = key("Wait for an operator to answer this question.")
-    wait: Annotated[Annotated[Duration, SCALAR] | Annotated[OutsideEvent, COLLECTION], EITHER] | None = key(
-        "Wait for a duration, or for {event: NAME}."
-    )
+
+
+class Node(NodeAction, _Heading):
+    """One step of the plan. With no action it is a goal, and the model plans a way to its checks."""
+
     requires: Checks = key("Checks before the action.", list)
     ensures: Checks = key("Checks after the action.", list)
     outputs: Schemas = key("Name to JSON Schema. A command writes one JSON object to $REPLAN_OUTPUT.", dict)
@@ -164,7 +85,7 @@ class Node(Action):
         if self.undo is None:
             if self.effect == "undoable":
                 raise ValueError("is undoable but has no undo. Add undo: {run: ...}, or say effect: irreversible.")
-        elif self.undo.kind not in ("run", "tool"):
+        elif not self.undo.typed_action.can_have_effect:
             raise ValueError("has an undo with no action on the outside world. Give it run or tool.")
         elif self.effect != "undoable" and not left_to_tool:
             raise ValueError("has undo, which goes with effect: undoable. Add that, or remove undo.")
@@ -172,7 +93,7 @@ class Node(Action):
             raise ValueError(
                 "has retries, which could repeat its outside effect. Add idempotent: true if that is safe."
             )
-        if (self.replaceable or self.repair) and (self.outside or self.undo or self.approve or self.wait):
+        if (self.replaceable or self.repair) and (self.outside or self.undo or self.typed_action.waits):
             raise ValueError(
                 f"has {'replaceable' if self.replaceable else 'repair'}: true, but a model never rewrites or removes "
                 "an approval, a wait or an outside effect. Remove that key."
@@ -187,7 +108,9 @@ class Node(Action):
     def with_action(self, action: dict[str, Any] | None) -> "Node":
         """The same contract with another action, or with none. Raises pydantic's ValidationError for a bad one."""
         keys = action or {}
-        of_node = keys.keys() in ({"approve"}, {"wait"}, {"generate"})
-        given = Node.model_validate({**keys, "id": self.id}) if of_node else Action.model_validate(keys)
-        update = {name: getattr(given, name, None) for name in _ACTION_FIELDS}
-        return self.model_copy(update=update | {"context": self.context if "generate" in keys else []})
+        if len(keys) == 1 and keys.keys() <= _ONLY_OF_NODES:
+            given: Action = Node.model_validate({**keys, "id": self.id})
+        else:
+            given = Action.model_validate(keys)
+        update = {name: getattr(given, name, None) for name in ACTION_FIELDS}
+        return self.model_copy(update=update | {"context": self.context if given.typed_action.takes_context else []})

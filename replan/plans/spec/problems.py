@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel, ValidationError
 
 from replan.plans.errors import Refused
+from replan.plans.spec.actions import Action
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import quoted, suggestion
-from replan.plans.spec.nodes import Action, Node
+from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import Task
 
 Location = tuple[str | int, ...]
@@ -84,7 +85,8 @@ def from_pydantic(error: ValidationError, model: type[BaseModel] | None, value: 
 
 def _lines(messages: Iterable[str]) -> str:
     lines = list(islice(messages, SHOWN + 1))
-    lines[SHOWN:] = ["There are more problems than these."] * (len(lines) > SHOWN)
+    if len(lines) > SHOWN:
+        lines[SHOWN] = "There are more problems than these."
     return "\n".join(lines)
 
 

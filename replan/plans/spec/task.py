@@ -89,7 +89,7 @@ class Task(Model):
         is_sealed = fields.matcher(tuple(self.sealed))
 
         def marked(check: Check) -> Check:
-            names_one = check.path and (is_sealed(check.path) or (check.pytest and is_sealed(f"{check.path}/")))
+            names_one = any(map(is_sealed, check.typed.named_paths))
             return check.model_copy(update={"sealed": True}) if names_one else check
 
         def checks(owner: Model, *keys: str) -> dict[str, list[Check]]:

@@ -1,7 +1,7 @@
 """Values on their way into and out of nodes: parameters, outputs, environment variables and the items of for_each."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -11,13 +11,11 @@ from replan.plans.spec.base import Schema
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import (
     MAX_DEPTH,
-    function_name,
     json_value,
     quoted,
     suggestion,
-    tests_path,
-    workspace_path,
 )
+from replan.plans.spec.kinds import Kind, PathReader
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.schemas import mismatch
 from replan.plans.spec.task import Task
@@ -29,11 +27,6 @@ MAX_VARIABLES_BYTES = 2**19
 """For one prefix. Arguments and the environment together usually get 2 MB."""
 ITEM = "{item}"
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-_CHECK_PATHS = {
-    **dict.fromkeys(("file", "cases", "judge"), workspace_path),
-    "pytest": tests_path,
-    "function": function_name,
-}
 
 
 class OutputsTooLarge(Refused):
@@ -172,28 +165,38 @@ def for_item(node: Node, index: int, item: object) -> Node:
     return node.model_copy(update={**paths, "id": id, "for_each": None, "goal": with_item(node.goal, item)})
 
 
-def item_paths(node: Node) -> list[tuple[str, Callable[[object], str]]]:
+def item_paths(node: Node) -> list[tuple[str, PathReader]]:
     """Each different path of the node's that holds `{item}`, with what checks it once that is filled in."""
-    files = [node.generate, *node.context, node.write, node.undo.write if node.undo else None]
-    paths: list[tuple[str | None, Callable[[object], str]]] = [(path, workspace_path) for path in files]
-    for check in [*node.requires, *node.ensures]:
-        paths += [(getattr(check, key), read) for key, read in _CHECK_PATHS.items()]
-    return list(dict.fromkeys((path, read) for path, read in paths if path and ITEM in path))
+    parts: list[Kind] = [node.typed_action, *(check.typed for check in [*node.requires, *node.ensures])]
+    if node.undo:
+        parts.append(node.undo.typed_action)
+    found = ((path, part.path_keys[key]) for part in parts for key, path in part.paths() if ITEM in path)
+    return list(dict.fromkeys(found))
 
 
 def with_item(text: str, item: object) -> str:
     return text.replace(ITEM, _as_text(item))
 
 
+def _filled_keys(part: Kind, item: object) -> dict[str, Any]:
+    """The keys of an action or a check that hold paths, with `{item}` filled in."""
+
+    def fill(path: str | None, read: PathReader) -> str | None:
+        return read(with_item(path, item)) if path and ITEM in path else path
+
+    filled: dict[str, Any] = {}
+    for key, read in part.path_keys.items():
+        value = getattr(part, key)
+        filled[key] = [fill(path, read) for path in value] if isinstance(value, list) else fill(value, read)
+    return filled
+
+
 def _fill_paths(node: Node, item: object) -> dict[str, Any]:
     """The node's fields that hold paths, with `{item}` filled in. Raises ValueError for a path that is not allowed."""
 
-    def fill(path: str | None, read: Callable[[object], str] = workspace_path) -> str | None:
-        return read(with_item(path, item)) if path and ITEM in path else path
-
     def filled(check: Check) -> Check:
         try:
-            paths = {key: fill(path, read) for key, read in _CHECK_PATHS.items() if (path := getattr(check, key))}
+            paths = _filled_keys(check.typed, item)
         except ValueError:
             if check.sealed:  # the error quotes the path, and would reach viewers and the model
                 raise ValueError("of a sealed check is not allowed.") from None
@@ -201,10 +204,8 @@ def _fill_paths(node: Node, item: object) -> dict[str, Any]:
         return check.model_copy(update=paths) if paths else check
 
     return {
-        "generate": fill(node.generate),
-        "context": [fill(path) for path in node.context],
-        "write": fill(node.write),
+        **_filled_keys(node.typed_action, item),
         "requires": [filled(check) for check in node.requires],
         "ensures": [filled(check) for check in node.ensures],
-        "undo": node.undo and node.undo.model_copy(update={"write": fill(node.undo.write)}),
+        "undo": node.undo and node.undo.model_copy(update=_filled_keys(node.undo.typed_action, item)),
     }

@@ -108,4 +108,5 @@ def test_an_action_is_swapped_whole_and_the_contract_stays():
 )
 def test_a_check_knows_its_strength_and_its_reach(keys, strong, outside, words):
     check = Check.model_validate(keys)
-    assert (check.kind, check.strong, check.outside, check.describe()) == (next(iter(keys)), strong, outside, words)
+    assert (check.kind, check.strong, check.typed.outside) == (next(iter(keys)), strong, outside)
+    assert check.describe() == words

@@ -4,8 +4,8 @@ import pytest
 
 from replan.plans.errors import Refused
 from replan.plans.loading import validate
+from replan.plans.spec.node_rules import check_id, order
 from replan.plans.spec.task import Task
-from replan.plans.spec.validation import check_id, order
 
 GIVER = {"id": "v1.2", "run": "x", "outputs": {"cents": "integer"}}
 
