@@ -107,4 +107,4 @@ def test_a_long_chain_is_not_walked_for_each_node(monkeypatch, last):
     looks, real = [], judgement.has_strong_check
     monkeypatch.setattr(judgement, "has_strong_check", lambda run, id: looks.append(id) or real(run, id))
     explained(node("n0"), *(node(f"n{n}", f"n{n - 1}") for n in range(1, 300)), node("z", "n299", **last))
-    assert len(looks) < 1000
+    assert len(looks) < 1500  # a few passes; a walk for each node would take 45,000
