@@ -19,9 +19,10 @@ import replan
 from replan.client.client import Client
 from replan.client.types.base import TypedResult
 from replan.plans.spec import fields
+from replan.plans.spec.actions import Action, OutsideEvent, Search
 from replan.plans.spec.base import Schema
 from replan.plans.spec.checks import Check
-from replan.plans.spec.nodes import Action, Node, NodeBudget, OutsideEvent, Search
+from replan.plans.spec.nodes import Node, NodeBudget
 from replan.plans.spec.task import Allow, Budget, Git, Task
 from scripts import sync_client
 

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from replan.plans.errors import Refused
 from replan.plans.loading import parse
+from replan.plans.spec.actions import Search
 from replan.plans.spec.fields import quoted, suggestion
-from replan.plans.spec.nodes import Search
 from replan.plans.spec.task import Task
 from replan.plans.state.records import Json
 from replan.services import strategies

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from replan.common.graph import walk
 from replan.common.text import canonical
 from replan.plans.policy.permissions import Permissions
+from replan.plans.spec.actions import ACTIONS_BY_MODEL
 from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
@@ -359,8 +360,13 @@ class Run:
 
 
 def author_of(definition: Definition, record: NodeRecord) -> Author:
-    """What a `generate` node does is the model's work, whoever asked for it."""
-    return record.author or ("model" if "generate" in definition.spec else definition.author)
+    """What an action such as `generate` does is the model's work, whoever asked for it."""
+    if record.author:
+        return record.author
+    for name in ACTIONS_BY_MODEL:
+        if name in definition.spec:
+            return "model"
+    return definition.author
 
 
 def _is_authored(definition: Definition | None) -> bool:
