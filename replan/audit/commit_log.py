@@ -32,6 +32,13 @@ class Log:
                 else:
                     self.of(kind)[key] = record
 
+    def take_nodes_back_to(self, position: int, commits: list[tuple[int, int, str]]) -> None:
+        """Have the nodes' records as their rows do, which lag while a lane of quick nodes runs."""
+        self.records["nodes"] = {}
+        for seq, _, text in commits:
+            if seq <= position:
+                self.add(seq, {"nodes": decode_records(text).get("nodes", {})})
+
 
 class Digests:
     """What a trail says of its commits, each by the position of its last event."""

@@ -11,6 +11,7 @@ from replan.audit.commit_log import Digests, Log
 from replan.audit.differences import Differs
 from replan.audit.story import MALFORMED, TrailState, as_jsonb, essence
 from replan.common.text import canonical
+from replan.plans.spec.actions import ACTIONS_BY_MODEL
 from replan.plans.state.attestation import HEADER, RUN, logged
 from replan.plans.state.lifecycle import ENDED
 from replan.plans.state.records import Header, Json
@@ -57,7 +58,7 @@ def _check_node(id: str, record: Json, definition: Json, story: TrailState) -> N
         raise Differs(f'The state of "{id}"', verified.seq if verified else story.skipped.get(id))
     if verified and essence(record.get("view"), record.get("delta", {})) != verified.essence:
         raise Differs(f'The result of "{id}"', verified.seq)
-    planner, generates = definition.get("author", "user"), "generate" in definition["spec"]
+    planner, generates = definition.get("author", "user"), not ACTIONS_BY_MODEL.isdisjoint(definition["spec"])
     author = record.get("author") or ("model" if generates else planner)
     if (planner == "model") != (id in story.model_written) or (verified and author != verified.author):
         raise Differs(f'The author of "{id}"', verified.seq if verified else None)
@@ -117,12 +118,15 @@ class RowCheck:
             return _UNREADABLE
         try:
             row = await raw_rows.head_row(database, chain.id)
-            log = self._digests.check(await raw_rows.commit_rows(database, chain.id))
+            commits = await raw_rows.commit_rows(database, chain.id)
+            log = self._digests.check(commits)
             _check_run(row, chain, log)
             await _check_task(database, chain)
             _check_nodes(log.records, chain.story)
             await _check_escalations(database, chain, log)
             _check_revisions(log.records, chain.story)
+            if row.nodes_seq is not None:
+                log.take_nodes_back_to(row.nodes_seq, commits)
             await tables.compare(database, chain.id, log, self._event_rows)
         except Differs as differs:
             return PartResult("bad", str(differs), differs.event)

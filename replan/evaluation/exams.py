@@ -63,7 +63,7 @@ def _check_fit(path: Path, task: Task) -> None:
     if not any(node.generate for node in task.nodes):
         raise Refused(f"{path} has no generate node, so every strategy would do the same. Add one, or move the file.")
     for node in task.nodes:
-        if node.outside or node.approve or node.wait:
+        if node.outside or node.typed_action.waits:
             raise Refused(
                 f"{path}: node {quoted(node.id)} has an outside effect, an approval or a wait, and an evaluation runs "
                 "each task many times, unattended. Remove the node."

@@ -10,7 +10,7 @@ from replan.audit.differences import Differs
 from replan.audit.node_history import NodeHistory
 from replan.common.text import canonical
 from replan.plans.state.attestation import RUN
-from replan.storage.runs import changes, commit_statement, raw_rows
+from replan.storage.runs import changes, commit_statement, lag, raw_rows
 from replan.storage.runs.loader import catch_up
 from tests.audit.superuser import OF_RUNS, bad, keep_copy, put_back, tamper
 from tests.harness import repair
@@ -99,7 +99,10 @@ class StoredWorld(World):
 
     def before_commit(self):
         if self.run.changed:
-            self.commits.append(changes.of(self.run, task=None if self.commits else "{}"))
+            self.commits.append(
+                changes.of(self.run, task=None if self.commits else "{}", lags=lag.is_allowed(self.run))
+            )
+            lag.note_commit(self.run)
 
 
 async def test_the_rows_of_a_random_run_load_as_it_was_and_agree_with_its_trail(database):

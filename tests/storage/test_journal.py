@@ -165,7 +165,7 @@ async def fill(database):
     values = {"runs.status": "'accepted'", "effects.status": "'done'", "status": "'answered'", "number": "n + 1"}
     values |= {"state": "'verified'", "author": "'user'", "effect": "'none'", "purpose": "'search'", "records": "'{}'"}
     values |= {"outcome": "'verified'", "how": "NULL", "failure": "NULL", "signature": "md5('') || md5(n::text)"}
-    values |= {"parent": "md5('')"}
+    values |= {"parent": "md5('')", "nodes_seq": "NULL"}
     by_type = {
         sa.Text: "md5(n::text)",
         sa.Integer: "1",

@@ -70,7 +70,8 @@ def _tables(generated: str) -> list[str]:
             run_id {_NAME}, id {_NAME}, node {_NAME} NOT NULL, search bigint NOT NULL, status text NOT NULL,
             record json NOT NULL, PRIMARY KEY (run_id, id))""",
         f"CREATE TABLE messages (run_id {_NAME}, name {_NAME}, record json NOT NULL, PRIMARY KEY (run_id, name))",
-        "ALTER TABLE runs ADD COLUMN last_event_at timestamptz",
+        """ALTER TABLE runs ADD COLUMN last_event_at timestamptz, ADD COLUMN nodes_seq bigint,
+            ADD CONSTRAINT runs_nodes_exact_at_rest CHECK (nodes_seq IS NULL OR status = 'running')""",
     ]
 
 

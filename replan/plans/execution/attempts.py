@@ -163,6 +163,7 @@ def verify(run: Run, id: str, delta: Delta, how: events.How | None = None) -> No
             log=delta.log,
             notes=delta.notes or None,
             how=how,
+            started_at=record.started_at,
         )
     )
     if record.search and record.search.resumable:  # an operator has found another way
@@ -188,7 +189,8 @@ def _failed(run: Run, id: str, failure: Failure) -> None:
     if failure.kind == "postcondition" and failure.action is not None and record.view:
         mark = circumstances(run, id, record.view, effects=record.effects)
         run.quarantine.put(mark, Quarantined(id, failure.action, failure.summary))
-    run.emit(events.NodeFailed(id, record.attempts, failure, run.author(id), quarantined=mark))
+    started_at = record.started_at if record.state == "executing" else None
+    run.emit(events.NodeFailed(id, record.attempts, failure, run.author(id), mark, started_at))
     node_transitions.end_failed_attempt(run, id)
     node_transitions.add_failure(run, id, failure)
     tiers.recover(run, id)

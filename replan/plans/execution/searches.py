@@ -209,7 +209,8 @@ def _wait_for_operator(run: Run, id: str, stop: Stop) -> None:
     if _search(run, id).want != "file":
         return tiers.stop(run, id, reason, stop.why)
     failure = Failure("postcondition", stop.why, action=run.node(id).action)
-    run.emit(events.NodeFailed(id, run.nodes[id].attempts, failure, run.author(id)))
+    record = run.nodes[id]
+    run.emit(events.NodeFailed(id, record.attempts, failure, run.author(id), started_at=record.started_at))
     node_transitions.fail(run, id)
     node_transitions.add_failure(run, id, failure)
     return escalate(run, id, reason, f'"{id}" cannot go on with its search. {stop.why}')

@@ -95,6 +95,14 @@ class Position(NamedTuple):
     head: str
 
 
+class Lag(NamedTuple):
+    """The nodes whose stored rows are older than their records. Only storage uses it."""
+
+    seq: int  # the rows are as of this position
+    since: float
+    nodes: set[str]
+
+
 class Run:
     def __init__(self, id: str, setup: Setup, header: Header, seq: int = 0, head: str | None = None) -> None:
         self.id, self.setup, self.header, self.seq, self.head = id, setup, header, seq, head or id
@@ -103,6 +111,7 @@ class Run:
         # What awaits its commit, beside the changes in the tables.
         self.events: list[StoredEvent] = []
         self.typed_events: list[Event] = []  # the same events
+        self.lag: Lag | None = None
         self.lineage = object()  # replaced whenever this copy takes in commits that were made elsewhere
 
         self.definitions = Table(Definition, self._index_definition)
@@ -300,8 +309,10 @@ class Run:
         for parent in new.needs if new else ():
             self.children[parent][id] = None
             state = self.nodes.get(parent, _ABSENT).state
-            unmet += state not in SETTLED
-            blocked += state in BLOCKING
+            if state not in SETTLED:
+                unmet += 1
+            if state in BLOCKING:
+                blocked += 1
         self.unmet[id], self.blocked[id] = unmet, blocked
         self.positions = max(self.positions, new.position if new else 0)
         _file(self.loops, id, _list_source(old), _list_source(new))
@@ -315,8 +326,9 @@ class Run:
         if old.state != new.state:
             if new.state in SETTLED:  # a parsed node takes as much memory as all else that is kept of it
                 self._parsed.pop(id, None)
-            unmet = (old.state in SETTLED) - (new.state in SETTLED)
-            blocked = (new.state in BLOCKING) - (old.state in BLOCKING)
+            # Each is -1, 0 or 1: how this move changes the counts of the node's children.
+            unmet = int(old.state in SETTLED) - int(new.state in SETTLED)
+            blocked = int(new.state in BLOCKING) - int(old.state in BLOCKING)
             if unmet or blocked:
                 for child in self.children[id]:
                     self.unmet[child] += unmet

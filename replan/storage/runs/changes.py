@@ -58,15 +58,22 @@ class Changes:
     rows: Rows
 
 
-def of(run: Run, *, wake: bool = False, task: str | None = None) -> Changes:
-    """What a run awaits to have stored. `wake` adds a row to the outbox, and `task` makes it a new run."""
+def of(run: Run, *, wake: bool = False, task: str | None = None, lags: bool = False) -> Changes:
+    """What a run awaits to have stored.
+
+    `wake` adds a row to the outbox, `task` makes it a new run, and `lags` leaves its nodes' rows for later.
+    """
     rows: Rows = defaultdict(list)
     rows[_COMMIT] = [(run.seq, run.header.revision, attestation.attest(run))]
     rows[_EVENTS] = [(event.seq, event.kind, event.node, event.body, event.hash) for event in run.events]
     for event in run.typed_events:
         if isinstance(event, NodeVerified | NodeFailed):
             rows[_ATTEMPTS].append(record_rows.attempt(event))
-    _add_nodes(run, rows)
+    nodes_seq = None
+    if lags:
+        nodes_seq = run.lag.seq if run.lag else run.committed.seq
+    else:
+        _add_nodes(run, rows)
     _add_edges(run, rows)
     _add_records(run, rows)
     for position in notices.in_commit(run):
@@ -78,7 +85,7 @@ def of(run: Run, *, wake: bool = False, task: str | None = None) -> Changes:
     header, base = run.header, run.committed
     data = None if header is base.header and task is None else header
     last_event_at = run.typed_events[-1].at
-    own = run.id, run.seq, run.head, header.status, data, header.created_at, last_event_at
+    own = run.id, run.seq, run.head, header.status, data, header.created_at, last_event_at, nodes_seq
     return Changes((*own, base.head, header.restored_at), rows)
 
 
@@ -90,8 +97,8 @@ def _add_nodes(run: Run, rows: Rows) -> None:
             rows[_REDEFINED_NODES if before else _NEW_NODES].append(row)
         elif before:
             rows[_GONE_NODES].append((id,))
-    for id in run.nodes.before:
-        if id not in redefined:
+    for id in run.lag.nodes.union(run.nodes.before) if run.lag else run.nodes.before:
+        if id not in redefined and id in run.nodes:
             rows[_MOVED_NODES].append(record_rows.node_state(id, run.definitions[id], run.nodes[id]))
 
 

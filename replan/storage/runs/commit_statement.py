@@ -22,7 +22,7 @@ from replan.storage.runs.changes import TASK, Changes, Write
 from replan.storage.runs.record_rows import Row
 from replan.storage.schema import events, runs
 
-_STORED = list(runs.c["id", "seq", "head", "status", "data", "created_at", "last_event_at"])
+_STORED = list(runs.c["id", "seq", "head", "status", "data", "created_at", "last_event_at", "nodes_seq"])
 RUN_COLUMNS = [*_STORED, sa.Column("base", sa.Text), sa.Column("restored_at", sa.Double)]
 _RUNS = Write("runs", "update", runs, RUN_COLUMNS, is_single=True)
 
@@ -44,7 +44,13 @@ def _values(write: Write, rows: list[Row], alone: bool) -> dict[str, Any]:
         given = zip(_parameters(write), rows[0], strict=True)
         return {name: _json(value) if is_json else value for (name, is_json), value in given}
     given = zip(_parameters(write), zip(*rows, strict=True), strict=True)
-    return {name: list(map(_json, values)) if is_json else values for (name, is_json), values in given}
+    return {name: _array(values, is_json) for (name, is_json), values in given}
+
+
+def _array(values: tuple[Any, ...], is_json: bool) -> Sequence[Any]:
+    if values[0] is None and values.count(None) == len(values):
+        return ()  # `unnest` fills a short column with NULL, and the driver is slow to send each one
+    return list(map(_json, values)) if is_json else values
 
 
 def statement(batch: Sequence[Changes], *, again: bool) -> tuple[Direct, dict[str, Any]]:
@@ -96,7 +102,7 @@ def _moved(given: sa.Subquery) -> sa.CTE:
     locked = free.with_for_update(skip_locked=True, key_share=True)  # which a check of a foreign key does not block
     update = runs.update().where(runs.c.id == locked.correlate(given).scalar_subquery())
     update = update.where(runs.c.head == given.c.base, given.c.restored_at == identity.RESTORED_AT).returning(runs.c.id)
-    state = {name: given.c[name] for name in ("seq", "head", "status", "last_event_at")}
+    state = {name: given.c[name] for name in ("seq", "head", "status", "last_event_at", "nodes_seq")}
     data = sa.func.coalesce(given.c.data, runs.c.data)
     return update.values(**state, data=data, updated_at=sa.func.now()).cte("moved")
 

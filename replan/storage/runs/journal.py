@@ -10,6 +10,7 @@ import asyncio
 import gc
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ import structlog
 
 from replan.plans.core import restores
 from replan.plans.core.claims import Stale
+from replan.plans.errors import ReplanError
 from replan.plans.execution import lanes
 from replan.plans.state import run_transitions
 from replan.plans.state.lifecycle import ENDED
@@ -26,7 +28,7 @@ from replan.runtime import telemetry
 from replan.runtime.faults import fault_point
 from replan.storage import identity
 from replan.storage.database import Database, Query
-from replan.storage.runs import changes, commit_statement, queries
+from replan.storage.runs import changes, commit_statement, lag, queries
 from replan.storage.runs.loader import load
 from replan.storage.schema import runs
 
@@ -76,7 +78,8 @@ def _apply(run: Run, requests: list[_Request], restored_at: float) -> None:
 
 
 def _changes(run: Run, requests: list[_Request]) -> changes.Changes:
-    return changes.of(run, wake=any(request.wake and not request.error for request in requests))
+    wake = any(request.wake and not request.error for request in requests)
+    return changes.of(run, wake=wake, lags=lag.is_allowed(run))
 
 
 class Journal:
@@ -269,6 +272,11 @@ class Journal:
             telemetry.exporting().committed(run)
         if run.events and run.header.status in ENDED:
             self._on_end(run)
+        if run.changed:
+            earlier = run.lag
+            lag.note_commit(run)
+            if run.lag and not earlier:
+                self._end_lag_later(run.id)
         run.mark_committed()
         is_new = self._runs.pop(run.id, None) is None
         self._runs[run.id] = run
@@ -283,6 +291,17 @@ class Journal:
             self._loaded += len(run.nodes) + _RUN_NODES
         if self._loaded > _CACHED_NODES // 10:
             self._evict()
+
+    def _end_lag_later(self, id: str) -> None:
+        """Have the rows written in time, even if the lane makes no commit for a while."""
+
+        async def end() -> None:
+            await asyncio.sleep(lag.SECONDS * 1.1)
+            if (run := self._runs.get(id)) is None or (run.lag and time.time() - run.lag.since >= lag.SECONDS):
+                with suppress(ReplanError):  # Postgres is away, or the run is gone
+                    await self.apply(id, lag.end)
+
+        self._spawn(end())
 
     def _evict(self) -> None:
         """A run that is at work stays, or a few large ones would be loaded again for every commit."""

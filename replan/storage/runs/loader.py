@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 from replan.common.gc_pause import uncollected
 from replan.plans.errors import Refused, ReplanError
 from replan.plans.state.records import Header, Setup
-from replan.plans.state.run import Run
+from replan.plans.state.run import Lag, Run
 from replan.storage import identity
 from replan.storage.database import Direct, Query
 from replan.storage.runs import record_rows
@@ -58,11 +58,13 @@ _RECORDS = {
         for kind, each in record_rows.TABLES.items()
     },
 }
-_own = (runs.c.seq, runs.c.head, _text(runs.c.data), identity.RESTORED_AT)
+_own = (runs.c.seq, runs.c.head, _text(runs.c.data), identity.RESTORED_AT, runs.c.nodes_seq)
+_ahead = sa.select(sa.func.array_agg(aggregate_order_by(commits.c.records, commits.c.seq)))
+_ahead = _ahead.where(commits.c.run_id == _id, commits.c.seq > runs.c.nodes_seq)  # of the nodes' rows
 _setup = sa.select(_text(tasks.c.setup)).where(tasks.c.run_id == _id).scalar_subquery()
-_WHOLE = Direct(sa.select(*_own, _setup, *_RECORDS.values()).where(runs.c.id == _id))
+_WHOLE = Direct(sa.select(*_own, _setup, _ahead.scalar_subquery(), *_RECORDS.values()).where(runs.c.id == _id))
 
-_newer = sa.select(commits.c.seq, sa.null(), commits.c.records, sa.null())
+_newer = sa.select(commits.c.seq, sa.null(), commits.c.records, sa.null(), sa.null())
 _newer = _newer.where(commits.c.run_id == _id, commits.c.seq > sa.bindparam("since", type_=sa.BigInteger))
 _NEWER = Direct(sa.union_all(sa.select(*_own).where(runs.c.id == _id), _newer))
 """The run's own row, which alone has a head, and a row for each newer commit."""
@@ -114,10 +116,14 @@ async def _load_whole(query: Query, id: str) -> tuple[Run, float | None]:
     rows = await query(_WHOLE, run=id)
     if not rows:
         raise NoSuchRun(id)
-    seq, head, stored_header, restored_at, setup, *texts = rows[0]
+    seq, head, stored_header, restored_at, nodes_seq, setup, ahead, *texts = rows[0]
     header = msgspec.json.decode(stored_header, type=Header)
     run = Run(id, msgspec.json.decode(setup or "null", type=Setup), header)
     records = {kind: _decode_by_id(text) for kind, text in zip(_RECORDS, texts, strict=True) if text}
+    if nodes_seq is not None:
+        lagging = _latest(ahead or ()).get("nodes", {})
+        records.setdefault("nodes", {}).update(lagging)
+        run.lag = Lag(nodes_seq, 0, set(lagging))
     return _take_in(run, records, header, seq, head), restored_at
 
 
@@ -127,11 +133,13 @@ async def _load_newer(query: Query, run: Run) -> tuple[Run, float | None] | None
     own: Any = next((row for row in rows if row[1] is not None), None)
     if own is None:
         raise NoSuchRun(run.id)
-    seq, head, stored_header, restored_at = own
+    seq, head, stored_header, restored_at, nodes_seq = own
     if run.head == head:
         return run, restored_at
     header = msgspec.json.decode(stored_header, type=Header)
     if seq <= run.seq or (header.created_at, header.base) != (run.header.created_at, run.header.base):
         return None
     records = _latest(row[2] for row in sorted(rows, key=itemgetter(0)) if row is not own)
+    lagging = set(records.get("nodes", ())) | (run.lag.nodes if run.lag else set())  # at most these
+    run.lag = None if nodes_seq is None else Lag(nodes_seq, 0, lagging)
     return _take_in(run, records, header, seq, head), restored_at

@@ -23,9 +23,9 @@ async def head_row(database: Database, id: str) -> Any:
     """The run's row, with `data` as text, and `age`: how long ago it was written."""
     age = (sa.func.now() - runs.c.updated_at).label("age")
     rows = await database.rows(
-        sa.select(*runs.c["seq", "head", "status", "created_at", "last_event_at"], _text(runs.c.data), age).where(
-            runs.c.id == id
-        )
+        sa.select(
+            *runs.c["seq", "head", "status", "created_at", "last_event_at", "nodes_seq"], _text(runs.c.data), age
+        ).where(runs.c.id == id)
     )
     if not rows:
         raise NoSuchRun(id)

@@ -1,6 +1,7 @@
-"""The tables of a run's plan, and of what has happened to its nodes. Each row is written by the commit that changes it.
+"""The tables of a run's plan, and of what has happened to its nodes.
 
-Only `edges` refers to `nodes`. The other rows are history, which stays when a bridge takes their node out of the plan.
+Each row is written by the commit that changes it, except as `runs/lag.py` says. Only `edges` refers to `nodes`.
+The other rows are history, which stays when a bridge takes their node out of the plan.
 """
 
 from typing import Literal
