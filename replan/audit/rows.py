@@ -127,6 +127,7 @@ class RowCheck:
             _check_revisions(log.records, chain.story)
             if row.nodes_seq is not None:
                 log.take_nodes_back_to(row.nodes_seq, commits)
+                self._event_rows.take_attempts_back_to(row.nodes_seq)
             await tables.compare(database, chain.id, log, self._event_rows)
         except Differs as differs:
             return PartResult("bad", str(differs), differs.event)

@@ -78,6 +78,9 @@ class EventRows:
         elif node in self._unsettled:
             self._settle(event, *self._unsettled[node])
 
+    def take_attempts_back_to(self, position: int) -> None:
+        self.attempts = [(row, seq) for row, seq in self.attempts if seq and seq <= position]
+
     def _settle(self, event: Json, call: Json, reserved: Json) -> None:
         match event["kind"]:
             case "node.fault":  # it cost nothing, unless `model.lost` follows

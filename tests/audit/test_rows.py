@@ -104,6 +104,11 @@ class StoredWorld(World):
             )
             lag.note_commit(self.run)
 
+    def _reload(self):
+        lagging = self.run.lag  # which the real loader reads from the log
+        super()._reload()
+        self.run.lag = lagging
+
 
 async def test_the_rows_of_a_random_run_load_as_it_was_and_agree_with_its_trail(database):
     for seed in range(60):

@@ -65,6 +65,7 @@ async def test_the_rows_of_quick_nodes_lag_for_a_moment_and_no_reader_is_misled(
         )
     await Journal(database).apply(run.id, lambda run: controls.pause(run, True))
     assert await rows() == {"a": "verified", "b": "executing"}
+    assert await sql(database, "SELECT node, outcome FROM attempts") == [("a", "verified")]
 
 
 async def test_the_row_of_a_slow_quick_node_catches_up_by_itself(engines):

@@ -20,7 +20,7 @@ from replan.plans.spec.checks import Check
 from replan.plans.spec.fields import source
 from replan.plans.spec.nodes import Node
 from replan.plans.spec.task import Task
-from replan.plans.state.events import Event
+from replan.plans.state.events import Event, NodeFailed, NodeVerified
 from replan.plans.state.lifecycle import BLOCKING, SETTLED
 from replan.plans.state.records import (
     Author,
@@ -96,11 +96,12 @@ class Position(NamedTuple):
 
 
 class Lag(NamedTuple):
-    """The nodes whose stored rows are older than their records. Only storage uses it."""
+    """What the stored rows of nodes and attempts do not have yet. Only storage uses it."""
 
     seq: int  # the rows are as of this position
     since: float
     nodes: set[str]
+    verdicts: list[NodeVerified | NodeFailed]
 
 
 class Run:

@@ -7,10 +7,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from replan.plans.state import attestation
-from replan.plans.state.events import NodeFailed, NodeVerified
 from replan.plans.state.run import Run
 from replan.storage import schema
-from replan.storage.runs import notices, record_rows
+from replan.storage.runs import lag, notices, record_rows
 from replan.storage.runs.record_rows import Row, columns_of
 
 
@@ -61,20 +60,19 @@ class Changes:
 def of(run: Run, *, wake: bool = False, task: str | None = None, lags: bool = False) -> Changes:
     """What a run awaits to have stored.
 
-    `wake` adds a row to the outbox, `task` makes it a new run, and `lags` leaves its nodes' rows for later.
+    `wake` adds a row to the outbox, `task` makes it a new run, and `lags` leaves its nodes and attempts for later.
     """
     rows: Rows = defaultdict(list)
     rows[_COMMIT] = [(run.seq, run.header.revision, attestation.attest(run))]
     rows[_EVENTS] = [(event.seq, event.kind, event.node, event.body, event.hash) for event in run.events]
-    for event in run.typed_events:
-        if isinstance(event, NodeVerified | NodeFailed):
-            rows[_ATTEMPTS].append(record_rows.attempt(event))
     nodes_seq = None
     if lags:
         nodes_seq = run.lag.seq if run.lag else run.committed.seq
     else:
         _add_nodes(run, rows)
-    _add_edges(run, rows)
+        _add_edges(run, rows)
+        if verdicts := [*(run.lag.verdicts if run.lag else ()), *lag.verdicts(run)]:
+            rows[_ATTEMPTS] = list(map(record_rows.attempt, verdicts))
     _add_records(run, rows)
     for position in notices.in_commit(run):
         rows[_NOTICES].append((position,))

@@ -4,7 +4,8 @@ A run's changes are written only if its row still has the trail head that they w
 row's lock, its events continue the hash chain, and every claim that the rules checked in memory is true in the table.
 They must also have been made in the knowledge of the database's latest restore, so no commit follows one unnoticed.
 
-Each column is one parameter: an array, or for a lone run's single row a plain value, which costs less.
+Each column is one parameter, which is an array. The driver is slow to send an array's items, so a column of JSON goes
+as lines of one text, a column of NULL as no items, and a lone run's single row as plain values.
 """
 
 from collections.abc import Sequence
@@ -26,11 +27,11 @@ _STORED = list(runs.c["id", "seq", "head", "status", "data", "created_at", "last
 RUN_COLUMNS = [*_STORED, sa.Column("base", sa.Text), sa.Column("restored_at", sa.Double)]
 _RUNS = Write("runs", "update", runs, RUN_COLUMNS, is_single=True)
 
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 
 
 def _json(value: object) -> str | None:
-    return None if value is None else _encode(value).decode()
+    return None if value is None else _encoder.encode(value).decode()
 
 
 @cache
@@ -47,10 +48,12 @@ def _values(write: Write, rows: list[Row], alone: bool) -> dict[str, Any]:
     return {name: _array(values, is_json) for (name, is_json), values in given}
 
 
-def _array(values: tuple[Any, ...], is_json: bool) -> Sequence[Any]:
+def _array(values: tuple[Any, ...], is_json: bool) -> Sequence[Any] | str:
+    if is_json:
+        return _encoder.encode_lines(values)[:-1].decode()
     if values[0] is None and values.count(None) == len(values):
-        return ()  # `unnest` fills a short column with NULL, and the driver is slow to send each one
-    return list(map(_json, values)) if is_json else values
+        return ()  # `unnest` fills a short column with NULL
+    return values
 
 
 def statement(batch: Sequence[Changes], *, again: bool) -> tuple[Direct, dict[str, Any]]:
@@ -78,7 +81,11 @@ def _given_column(write: Write, column: sa.Column[Any], as_array: bool) -> sa.Co
     elif isinstance(column.type, sa.DateTime):
         sent = sa.Double()
     name = f"{write.name}_{column.name}"
-    value: Any = sa.func.unnest(sa.bindparam(name, type_=ARRAY(sent))) if as_array else sa.bindparam(name, type_=sent)
+    value: Any = sa.bindparam(name, type_=sent)
+    if as_array and isinstance(column.type, sa.JSON):
+        value = sa.func.unnest(sa.func.string_to_array(value, sa.literal_column("E'\\n'"), sa.literal_column("'null'")))
+    elif as_array:
+        value = sa.func.unnest(sa.bindparam(name, type_=ARRAY(sent)))
     if isinstance(column.type, sa.JSON):
         value = sa.cast(value, column.type)
     elif isinstance(column.type, sa.DateTime):

@@ -1,5 +1,4 @@
-"""Loading a run from its rows, or bringing a copy up to date from the newer commits. Each takes one statement, and so
-sees one snapshot."""
+"""Loading a run from its rows, or bringing a copy up to date from the newer commits. Each sees one snapshot."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -12,17 +11,19 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from replan.common.gc_pause import uncollected
 from replan.plans.errors import Refused, ReplanError
+from replan.plans.state.events import NodeFailed, NodeVerified
 from replan.plans.state.records import Header, Setup
 from replan.plans.state.run import Lag, Run
 from replan.storage import identity
 from replan.storage.database import Direct, Query
 from replan.storage.runs import record_rows
-from replan.storage.schema import commits, escalations, nodes, runs, tasks
+from replan.storage.schema import commits, escalations, events, nodes, runs, tasks
 
 Records = dict[str, dict[str, msgspec.Raw]]
 """Kind of record to id to its JSON, which is `null` for one that was removed."""
 
 decode_records = msgspec.json.Decoder(Records).decode
+_decode_verdict = msgspec.json.Decoder(NodeVerified | NodeFailed).decode
 _decode_by_id = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -59,15 +60,26 @@ _RECORDS = {
     },
 }
 _own = (runs.c.seq, runs.c.head, _text(runs.c.data), identity.RESTORED_AT, runs.c.nodes_seq)
-_ahead = sa.select(sa.func.array_agg(aggregate_order_by(commits.c.records, commits.c.seq)))
-_ahead = _ahead.where(commits.c.run_id == _id, commits.c.seq > runs.c.nodes_seq)  # of the nodes' rows
 _setup = sa.select(_text(tasks.c.setup)).where(tasks.c.run_id == _id).scalar_subquery()
-_WHOLE = Direct(sa.select(*_own, _setup, _ahead.scalar_subquery(), *_RECORDS.values()).where(runs.c.id == _id))
+_WHOLE = Direct(sa.select(*_own, _setup, *_RECORDS.values()).where(runs.c.id == _id))
 
 _newer = sa.select(commits.c.seq, sa.null(), commits.c.records, sa.null(), sa.null())
 _newer = _newer.where(commits.c.run_id == _id, commits.c.seq > sa.bindparam("since", type_=sa.BigInteger))
 _NEWER = Direct(sa.union_all(sa.select(*_own).where(runs.c.id == _id), _newer))
 """The run's own row, which alone has a head, and a row for each newer commit."""
+
+
+def _between(text: sa.Column[str]) -> sa.Select[Any]:
+    seq = text.table.c.seq
+    texts = sa.select(sa.func.array_agg(aggregate_order_by(text, seq))).where(text.table.c.run_id == _id)
+    return texts.where(
+        seq > sa.bindparam("since", type_=sa.BigInteger), seq <= sa.bindparam("until", type_=sa.BigInteger)
+    )
+
+
+_verdicts = _between(events.c.body).where(events.c.kind.in_([sa.literal("node.verified"), sa.literal("node.failed")]))
+_AHEAD = Direct(sa.select(_between(commits.c.records).scalar_subquery(), _verdicts.scalar_subquery()))
+"""The commits and the verdicts that the rows lack. Those never change, so a later snapshot has the same."""
 
 
 async def last_written(query: Query, id: str) -> datetime:
@@ -116,14 +128,12 @@ async def _load_whole(query: Query, id: str) -> tuple[Run, float | None]:
     rows = await query(_WHOLE, run=id)
     if not rows:
         raise NoSuchRun(id)
-    seq, head, stored_header, restored_at, nodes_seq, setup, ahead, *texts = rows[0]
+    seq, head, stored_header, restored_at, nodes_seq, setup, *texts = rows[0]
     header = msgspec.json.decode(stored_header, type=Header)
     run = Run(id, msgspec.json.decode(setup or "null", type=Setup), header)
     records = {kind: _decode_by_id(text) for kind, text in zip(_RECORDS, texts, strict=True) if text}
-    if nodes_seq is not None:
-        lagging = _latest(ahead or ()).get("nodes", {})
-        records.setdefault("nodes", {}).update(lagging)
-        run.lag = Lag(nodes_seq, 0, set(lagging))
+    run.lag, lagging = await _lag(query, id, nodes_seq, seq)
+    records.setdefault("nodes", {}).update(lagging)
     return _take_in(run, records, header, seq, head), restored_at
 
 
@@ -140,6 +150,14 @@ async def _load_newer(query: Query, run: Run) -> tuple[Run, float | None] | None
     if seq <= run.seq or (header.created_at, header.base) != (run.header.created_at, run.header.base):
         return None
     records = _latest(row[2] for row in sorted(rows, key=itemgetter(0)) if row is not own)
-    lagging = set(records.get("nodes", ())) | (run.lag.nodes if run.lag else set())  # at most these
-    run.lag = None if nodes_seq is None else Lag(nodes_seq, 0, lagging)
+    run.lag, _ = await _lag(query, run.id, nodes_seq, seq)
     return _take_in(run, records, header, seq, head), restored_at
+
+
+async def _lag(query: Query, id: str, nodes_seq: int | None, seq: int) -> tuple[Lag | None, dict[str, msgspec.Raw]]:
+    """What a run's rows lack, if they lag, and the latest records of those nodes."""
+    if nodes_seq is None:
+        return None, {}
+    [(texts, bodies)] = await query(_AHEAD, run=id, since=nodes_seq, until=seq)
+    nodes = _latest(texts or ()).get("nodes", {})
+    return Lag(nodes_seq, 0, set(nodes), list(map(_decode_verdict, bodies or ()))), nodes

@@ -21,7 +21,7 @@ runs = sa.Table(
     now("updated_at"),  # by the database's own clock
     held_at(),
     sa.Column("last_event_at", Time, nullable=False),
-    sa.Column("nodes_seq", sa.BigInteger),  # if the rows of `nodes` lag: the position that they are at
+    sa.Column("nodes_seq", sa.BigInteger),  # if `nodes` and `attempts` lag: the position that they are at
     sa.CheckConstraint("nodes_seq IS NULL OR status = 'running'", name="runs_nodes_exact_at_rest"),
     one_of("runs", "status", RunStatus),
     sa.Index("runs_by_age", "created_at"),
