@@ -36,8 +36,11 @@ class Log:
         """Have the nodes' records as their rows do, which lag while a lane of quick nodes runs."""
         self.records["nodes"] = {}
         for seq, _, text in commits:
+            records = decode_records(text)
             if seq <= position:
-                self.add(seq, {"nodes": decode_records(text).get("nodes", {})})
+                self.add(seq, {"nodes": records.get("nodes", {})})
+            elif "definitions" in records:  # a commit that changes the plan always writes the rows
+                raise Differs("The position of the nodes' rows", seq)
 
 
 class Digests:

@@ -126,6 +126,8 @@ class RowCheck:
             await _check_escalations(database, chain, log)
             _check_revisions(log.records, chain.story)
             if row.nodes_seq is not None:
+                if chain.story.status != "running":
+                    raise Differs("The position of the nodes' rows")
                 log.take_nodes_back_to(row.nodes_seq, commits)
                 self._event_rows.take_attempts_back_to(row.nodes_seq)
             await tables.compare(database, chain.id, log, self._event_rows)

@@ -8,11 +8,11 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, JSONPATH, insert
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from replan.plans.state import events as event_types
-from replan.plans.state.records import NodeRecord, Setup
+from replan.plans.state.records import Failure, NodeRecord, Setup
 from replan.plans.state.references import EACH, Reference, references_of
 from replan.storage.database import Query
 from replan.storage.runs import record_rows
-from replan.storage.schema import Name, blobs, events, nodes, stored_tasks, tasks
+from replan.storage.schema import Name, blobs, escalations, events, nodes, stored_tasks, tasks
 
 ReadPage = Callable[[bytes], tuple[list[str], list[str]]]
 """Gives the pages and the chunks that a page of a tree refers to."""
@@ -21,6 +21,7 @@ BLOBS_AT_ONCE = 1000
 _BYTES_AT_ONCE = 16 << 20
 _REMEMBERED = 200_000
 _WORKSPACE_OF_STORED_TASK = Reference(("workspace", "tree", 0), is_tree=True)
+_LOGS_OF_PROOF = [Reference(("proof", "tried", EACH, *each.path), each.is_tree) for each in references_of(Failure)]
 
 marks = sa.Table(
     "marks",
@@ -61,6 +62,7 @@ def _roots(without_runs: Collection[str], without_tasks: Collection[str]) -> Ite
     for column, record in [*places, *((each.table.c.record, each.record) for each in record_rows.TABLES.values())]:
         if references := references_of(record):
             yield _named_by(kept(column), references)
+    yield _named_by(kept(escalations.c.data), _LOGS_OF_PROOF)
     # One pass over the events, with the paths of all kinds: no key is a reference in one kind and text in another.
     of_kind = {kind: references_of(event) for kind, event in event_types.KINDS.items() if references_of(event)}
     paths = list(dict.fromkeys(reference for each in of_kind.values() for reference in each))

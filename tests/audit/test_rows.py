@@ -50,6 +50,7 @@ FORGERIES = {
     "a command": """UPDATE nodes SET definition = replace(definition::text, 'exit 1', 'exit 0')::json""",
     "when it was submitted": "UPDATE runs SET created_at = created_at - interval '1 second'",
     "when it last moved": "UPDATE runs SET last_event_at = last_event_at + interval '1 second'",
+    "that its rows may lag": "UPDATE runs SET nodes_seq = seq",
     "its churn": """UPDATE runs SET data = data || '{"churned": 3}'""",
     "a commit's revision": "UPDATE commits SET revision = 2",
     "a lost commit": "DELETE FROM commits WHERE seq = (SELECT max(seq) FROM commits)",
@@ -71,6 +72,7 @@ async def test_whatever_a_page_or_a_query_shows_is_covered(engine):
     assert not bad(await client.audit_verify(run))
     await engine.stop()
     await keep_copy(client, OF_RUNS)
+    await tamper(client, "ALTER TABLE runs DROP CONSTRAINT runs_nodes_exact_at_rest")
     for name, statement in FORGERIES.items():
         await tamper(client, statement)
         assert bad(await client.audit_verify(run)) == {"rows"}, name

@@ -57,7 +57,7 @@ async def test_each_kind_of_tampering_is_caught_and_placed(engine, accepted):
     two_as_stored = json.loads(two_as_stored)
 
     def added(**records):
-        return f"INSERT INTO commits VALUES (:run, 99, 1, '{json.dumps(records)}')"
+        return f"INSERT INTO commits VALUES (:run, 99, 1, '{json.dumps(records)}', 2)"
 
     cases = {
         "edit": ([f"UPDATE events SET body = replace(body, 'user', 'model') WHERE {EVENT} = 3"], "chain", 3),

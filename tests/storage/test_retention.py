@@ -3,13 +3,15 @@ import gc
 import itertools
 import random
 
+import msgspec
 import pytest
 import sqlalchemy as sa
 
 from replan import Node, Refused, Task
+from replan.plans.core import escalations
 from replan.plans.errors import Fault
 from replan.plans.state import events, node_transitions
-from replan.plans.state.records import CandidateRecord, Delta, EffectRecord, ReusableResult, Verdict
+from replan.plans.state.records import CandidateRecord, Delta, EffectRecord, Failure, ReusableResult, Verdict
 from replan.storage import retention, stored_tasks
 from replan.storage.runs import queries
 from replan.storage.schema import metadata
@@ -162,6 +164,22 @@ async def test_exactly_what_a_kept_row_refers_to_is_kept(engines, seed):
     await age(store.database)
     assert (await engines.client.prune(older_than=0))["blobs"] > 0
     assert await digests(store.database) == await reachable(store.blobs, kept) | logs
+
+
+async def test_a_log_that_only_an_escalation_names_is_kept(engines):
+    store = engines.client.store
+    log = await store.blobs.store(b"why it failed")
+
+    def ask(run):
+        tried = [msgspec.to_builtins(Failure("invariant", "It broke.", log=log))]
+        escalations.ask(run, "a", "approval", "Go on?", facts={"tried": tried})
+
+    run = submit(Task(goal="g", nodes=[Node(id="a", run="true")]))
+    await store.journal.create(run, "{}")
+    await store.journal.apply(run.id, ask)
+    await age(store.database)
+    await engines.client.prune(older_than=0)
+    assert log in await digests(store.database)
 
 
 async def test_a_blob_that_a_writer_uses_between_the_marking_and_the_sweep_is_spared(engines, monkeypatch):

@@ -95,9 +95,10 @@ async def test_an_altered_or_missing_blob_is_noticed(database):
 @pytest.mark.parametrize(
     ("statement", "constraint"),
     [
-        ("INSERT INTO commits VALUES ('none', 1, 1, '{}')", "commits_run_id_fkey"),
-        ("INSERT INTO commits VALUES (:run, 99, 1, 'not json')", "invalid input syntax for type json"),
-        ("INSERT INTO commits VALUES (:run, 99, 1, '[]')", "commits_records_json"),
+        ("INSERT INTO commits VALUES (:run, 99, 1, '{}')", 'column "format"'),  # as the first release would
+        ("INSERT INTO commits VALUES ('none', 1, 1, '{}', 2)", "commits_run_id_fkey"),
+        ("INSERT INTO commits VALUES (:run, 99, 1, 'not json', 2)", "invalid input syntax for type json"),
+        ("INSERT INTO commits VALUES (:run, 99, 1, '[]', 2)", "commits_records_json"),
         ("UPDATE nodes SET state = 'lost' WHERE run_id = :run", "nodes_state_known"),
         ("UPDATE nodes SET run_id = 'none' WHERE run_id = :run", "_fkey"),
         ("INSERT INTO edges VALUES (:run, 'a', 'nowhere')", "edges_run_id_parent_fkey"),

@@ -115,6 +115,8 @@ async def record(folder, programs, postgres, temporal):
         answers = await varied.make_runs(engine)
         await engine.stop()
         files |= {"varied.sql": dump(engine, programs), "varied.answers": json.dumps(answers, sort_keys=True) + "\n"}
+        await engine.client.audit_export("mended", folder / "trail", private=True)
+        files["varied.jsonl"] = (folder / "trail").read_text()
         return files | {"varied.pem": await engine.client.audit_key()}
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from temporalio.workflow import NondeterminismError
 
+from replan import Settings
+from replan.audit import exports
+from replan.runtime import signing
 from tests.audit.superuser import results
 from tests.harness import Engine, attempts, escalation, nodes
 from tests.storage.trails import assert_chained, sql
@@ -74,7 +77,8 @@ async def test_every_kind_of_record_opens_as_its_release_showed_it_and_verifies(
         for id, expected in json.loads(dump.with_suffix(".answers").read_text()).items():
             assert json.loads(json.dumps(await varied.answers_about(client, id))) == expected
             parts = results(await client.audit_verify(id, keys=[dump.with_suffix(".pem")]))
-            assert parts == dict.fromkeys(["chain", "signature", "content", "rows"], "ok") | {"temporal": "unchecked"}
+            del parts["temporal"]  # which may know this id from another format's dump
+            assert parts == dict.fromkeys(["chain", "signature", "content", "rows"], "ok")
             spent = expected["show"]["spent"]
             charged = spent["input_tokens"] + spent["output_tokens"] + spent["lost_tokens"]
             tokens = "SELECT coalesce(sum(tokens), 0) FROM model_calls WHERE run_id = :id"
@@ -87,6 +91,12 @@ async def test_every_kind_of_record_opens_as_its_release_showed_it_and_verifies(
         summary = await engine.resolve(await client.show("listening"), "approve")
         assert (summary["status"], nodes(summary)["hear"]["outputs"]) == ("accepted", {"a": 2, "b": 1})
         assert results(await client.audit_verify("listening"))["rows"] == "ok"
+
+
+@pytest.mark.parametrize("export", sorted(HERE.glob("format-*/varied.jsonl")), ids=lambda path: path.parent.name)
+async def test_a_stored_export_verifies(export):
+    report = await exports.verify_file(export, signing.trusted_keys(Settings(), [export.with_suffix(".pem")]))
+    assert (report["ok"], results(report)["chain"], results(report)["signature"]) == (True, "ok", "ok")
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,9 @@ def _tables(generated: str) -> list[str]:
         f"CREATE TABLE messages (run_id {_NAME}, name {_NAME}, record json NOT NULL, PRIMARY KEY (run_id, name))",
         """ALTER TABLE runs ADD COLUMN last_event_at timestamptz, ADD COLUMN nodes_seq bigint,
             ADD CONSTRAINT runs_nodes_exact_at_rest CHECK (nodes_seq IS NULL OR status = 'running')""",
+        # With no default, so that a process of format 1 that still runs cannot commit and leave the tables behind.
+        "ALTER TABLE commits ADD COLUMN format smallint NOT NULL DEFAULT 1",
+        "ALTER TABLE commits ALTER COLUMN format DROP DEFAULT",
     ]
 
 

@@ -12,6 +12,8 @@ from replan.storage import schema
 from replan.storage.runs import lag, notices, record_rows
 from replan.storage.runs.record_rows import Row, columns_of
 
+_FORMAT = 2
+
 
 @dataclass(frozen=True, eq=False)
 class Write:
@@ -63,7 +65,7 @@ def of(run: Run, *, wake: bool = False, task: str | None = None, lags: bool = Fa
     `wake` adds a row to the outbox, `task` makes it a new run, and `lags` leaves its nodes and attempts for later.
     """
     rows: Rows = defaultdict(list)
-    rows[_COMMIT] = [(run.seq, run.header.revision, attestation.attest(run))]
+    rows[_COMMIT] = [(run.seq, run.header.revision, attestation.attest(run), _FORMAT)]
     rows[_EVENTS] = [(event.seq, event.kind, event.node, event.body, event.hash) for event in run.events]
     nodes_seq = None
     if lags:

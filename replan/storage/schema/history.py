@@ -45,6 +45,7 @@ commits = sa.Table(
     sa.Column("seq", sa.BigInteger, primary_key=True),
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("records", sa.Text, nullable=False),  # JSON: kind to id to record, or to null once it is removed
+    sa.Column("format", sa.SmallInteger, nullable=False),  # the first release gives none, and so cannot commit here
     sa.CheckConstraint("json_typeof(records::json) = 'object'", name="commits_records_json"),
 )
 
