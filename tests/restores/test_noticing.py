@@ -77,7 +77,7 @@ async def as_released(process):
     for statement in (
         f"DROP TABLE identities, pruned_ids, {graph}",
         *(f"ALTER TABLE {table} DROP CONSTRAINT {table}_run_id_fkey" for table in keyed),
-        "ALTER TABLE commits DROP CONSTRAINT commits_records_json",
+        "ALTER TABLE commits DROP CONSTRAINT commits_records_json, DROP COLUMN format",
         "ALTER TABLE runs DROP COLUMN last_event_at, DROP COLUMN nodes_seq",
         *(f"CREATE VIEW {view} AS SELECT 1" for view in ("nodes", "edges")),
         "UPDATE alembic_version SET version_num = '0001'",
